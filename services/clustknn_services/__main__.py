@@ -1,0 +1,3 @@
+from clustknn_services.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Ratings from files, from MovieLens and from a seeded generator."""

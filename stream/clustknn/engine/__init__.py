@@ -1,0 +1,1 @@
+"""Ingest, re-cluster and score, as steps over a store."""

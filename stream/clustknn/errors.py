@@ -1,0 +1,17 @@
+"""Errors whose message is meant for the person who runs the program."""
+
+from collections.abc import Callable
+from typing import Self
+
+from pydantic import ValidationError
+
+
+class UserError(ValueError):
+    """Something that the user can put right. The message is one line and names the cause."""
+
+    @classmethod
+    def of(cls, error: ValidationError, spell: Callable[[str], str] = str) -> Self:
+        """Name the first field at fault. Its value is left out, since it may be a secret."""
+        fault = error.errors()[0]
+        cause = fault["msg"].removeprefix("Value error, ")
+        return cls(f"{spell(str(fault['loc'][0]))}: {cause}" if fault["loc"] else cause)

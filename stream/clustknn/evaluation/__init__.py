@@ -1,0 +1,1 @@
+"""Measuring recommenders: stream replay and cross-validation."""

@@ -1,0 +1,87 @@
+"""The packed arrays in which ratings travel between the store and the model.
+
+Users and items appear as *keys*, signed 64-bit hashes of their ids. Times are epoch milliseconds and
+ratings are thousandths.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clustknn.model.kernel import kernel
+
+Keys = NDArray[np.int64]
+Records = NDArray[Any]
+
+ROW = np.dtype([("item", "<i8"), ("time", "<i8"), ("rating", "<i4")])
+"""One entry of a profile."""
+
+CHANGE = np.dtype([("user", "<i8"), ("item", "<i8"), ("time", "<i8"), ("rating", "<i4"), ("sign", "i1")])
+"""A rating that came (+1) or went (-1). A re-rating is one of each."""
+
+PLACEMENT = np.dtype([("cluster", "<i4"), ("offset", "<i4")])
+"""A user's cluster, and the offset that is taken from each of their ratings while they stay in it."""
+
+UNRATED = -(2**31)
+"""In place of a rating: the item was unrated at this time, so an older rating cannot return."""
+
+FORGOTTEN = UNRATED + 1
+"""In place of a rating, with item 0: all that the user did up to this time is erased."""
+
+
+class Profiles(NamedTuple):
+    """Several users' rows end to end: user `u` has `rows[starts[u]:starts[u + 1]]`, by time and then item."""
+
+    users: Keys
+    starts: NDArray[np.int64]
+    rows: Records
+
+    @classmethod
+    def unpack(cls, users: Keys, packed: Sequence[bytes]) -> Self:
+        starts = np.zeros(len(packed) + 1, np.int64)
+        starts[1:] = [len(profile) // ROW.itemsize for profile in packed]
+        return cls(users, starts.cumsum(), np.frombuffer(bytearray().join(packed), ROW))
+
+    def pack(self) -> list[bytes]:
+        data, bounds = self.rows.tobytes(), (self.starts * ROW.itemsize).tolist()
+        return [data[start:end] for start, end in pairwise(bounds)]
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return self.starts[1:] - self.starts[:-1]
+
+    def take(self, positions: NDArray[np.int64]) -> "Profiles":
+        return Profiles(self.users[positions], *_take(self.starts, self.rows, positions))
+
+    def rated(self) -> "Profiles":
+        """The same users without their markers, which is the only form that the model accepts."""
+        return Profiles(self.users, *_rated(self.starts, self.rows))
+
+
+@kernel
+def _take(starts: Keys, rows: Records, positions: Keys) -> tuple[Keys, Records]:
+    new_starts = np.zeros(len(positions) + 1, np.int64)
+    for n, user in enumerate(positions):
+        new_starts[n + 1] = new_starts[n] + starts[user + 1] - starts[user]
+    taken = np.empty(new_starts[-1], rows.dtype)
+    for n, user in enumerate(positions):
+        for step in range(starts[user + 1] - starts[user]):
+            taken[new_starts[n] + step] = rows[starts[user] + step]
+    return new_starts, taken
+
+
+@kernel
+def _rated(starts: Keys, rows: Records) -> tuple[Keys, Records]:
+    new_starts = np.zeros(len(starts), np.int64)
+    kept = np.empty(len(rows), rows.dtype)
+    size = 0
+    for user in range(len(starts) - 1):
+        for row in range(starts[user], starts[user + 1]):
+            if rows[row]["rating"] > FORGOTTEN:
+                kept[size] = rows[row]
+                size += 1
+        new_starts[user + 1] = size
+    return new_starts, kept[:size]

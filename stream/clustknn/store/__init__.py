@@ -1,0 +1,1 @@
+"""Where state lives: one protocol, with memory and Redis behind it."""
