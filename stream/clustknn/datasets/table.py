@@ -1,5 +1,6 @@
 """What every source of ratings is read into."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clustknn.scale import Scale
+
+OnProgress = Callable[[int, int], None]
+"""Called now and then with how much is done, and how much there is in all."""
 
 
 class Item(NamedTuple):
@@ -33,6 +37,15 @@ class RatingTable:
     scale: Scale
     catalogue: list[Item] = field(default_factory=list)
     synthetic: bool = False
+    notes: tuple[str, ...] = ()
+    """What the reader took the file to mean, for the user to check."""
 
     def __len__(self) -> int:
         return len(self.ratings)
+
+    def standing(self) -> NDArray[np.intp]:
+        """The rows, ascending, that no other replaces: for each user and item the newest, then the last."""
+        pairs = self.users.astype(np.int64) * len(self.item_ids) + self.items
+        order = np.argsort(pairs, kind="stable") if self.times is None else np.lexsort((self.times, pairs))
+        pairs.sort()
+        return np.sort(order[np.append(pairs[1:] != pairs[:-1], True)])

@@ -1,0 +1,69 @@
+"""What a user may tell the reader. Everything is optional: a file that leaves no doubt needs none of it."""
+
+from typing import Annotated, Any, Literal, get_args
+from zoneinfo import available_timezones
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from clustknn.settings import CheckedScale
+
+Role = Literal["user", "item", "rating", "time", "title", "tags", "available"]
+
+
+def _split_columns(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    pairs = [pair.partition("=") for pair in value.split(",")]
+    columns = {role.strip().lower(): column.strip() for role, equals, column in pairs if equals}
+    if len(columns) < len(pairs) or not columns.keys() <= set(get_args(Role)):
+        roles = ", ".join(get_args(Role))
+        raise ValueError(f"give ROLE=COLUMN pairs, such as user=Customer,item=2; the roles are {roles}")
+    return columns
+
+
+class ReadOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    columns: Annotated[dict[Role, str], BeforeValidator(_split_columns)] = Field(
+        default_factory=dict,
+        description="Which column is which, by name or number: user=Customer,item=2. time= means none.",
+    )
+    delimiter: str | None = Field(None, description="What separates columns: a character, tab, space or ::.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    skip_lines: int | None = Field(None, ge=0, description="How many lines stand above the table.")
+    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark: point or comma.")
+    date_format: str | None = Field(
+        None, description="day-first, month-first, epoch, spreadsheet, or a pattern such as '%d.%m.%y %H:%M'."
+    )
+    timezone: str = Field("UTC", description="The zone of times that name none, such as Europe/Paris.")
+    encoding: str = Field("utf-8", description="The file's text encoding, such as cp1252 or utf-16.")
+    scale: CheckedScale | None = Field(
+        None, description="The lowest and highest rating, such as 1,5. By default, the file's range."
+    )
+
+    @field_validator("delimiter")
+    @classmethod
+    def _spell_delimiter(cls, value: str | None) -> str | None:
+        value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value or "", value)
+        if value not in (None, "::") and (len(value.encode()) != 1 or value in '"\r\n'):
+            raise ValueError("give one ASCII character, tab, space or ::")
+        return value
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, value: str) -> str:
+        if value != "UTC" and value not in available_timezones():
+            raise ValueError("give a zone's name, such as UTC or Europe/Paris")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, value: str) -> str:
+        try:
+            "".encode(value)
+        except LookupError:
+            raise ValueError("give a text encoding, such as utf-8, cp1252 or utf-16") from None
+        return value
+
+
+DEFAULTS = ReadOptions()
