@@ -24,7 +24,7 @@ Floats = NDArray[np.float64]
 START = np.datetime64("2024-01-01", "ms")
 YEAR = 365 * 24 * 3600 * 1000
 BLOCK = 250_000
-"""Ratings are made for about this many at a time, so that scratch memory does not follow the stream's size."""
+"""About this many ratings are made at a time, so that scratch memory does not follow the stream's size."""
 
 GENRES = "Action Comedy Crime Documentary Drama Family Fantasy History Horror Music Romance Space".split()  # noqa: SIM905
 ADJECTIVES = "Amber Broken Distant Electric Frozen Hidden Hollow Last Paper Quiet Restless Wild".split()  # noqa: SIM905
@@ -78,13 +78,15 @@ def generate(
 ) -> RatingTable:
     """Make exactly `ratings` ratings by exactly `users` users, in time order, from a catalogue of `items`."""
     if not 0 < users <= ratings <= users * (items // 2):
-        raise UserError(
-            "each synthetic user needs at least one rating, and can rate half of the items at most"
-        )
+        raise UserError("a synthetic user has at least one rating, and rates at most half of the items")
     world = _World(np.random.default_rng(seed), items, habits)
     counts = _activity(world.random, users, ratings, most=items // 2)
     ends = np.cumsum(counts)
-    chosen, stars, times = (np.empty(ratings, kind) for kind in (np.int32, np.int8, np.int64))
+    chosen, stars, times = (
+        np.empty(ratings, np.int32),
+        np.empty(ratings, np.int8),
+        np.empty(ratings, np.int64),
+    )
     for block in np.split(np.arange(users), np.flatnonzero(np.diff(ends // BLOCK)) + 1):
         rows = slice(ends[block[0]] - counts[block[0]], ends[block[-1]])
         chosen[rows], stars[rows], times[rows] = world.events(counts[block])
@@ -180,7 +182,7 @@ class _World:
         return times + clock
 
     def _choices(self, owners: Ints, groups: Ints, times: Ints, opens_visit: NDArray[np.bool_]) -> Ints:
-        """Settle the first item of every run of sequels, then the second, and so on. A repeat is drawn anew."""
+        """Settle the first item of each run of sequels, then the second, and so on. Repeats are redrawn."""
         steps = _steps_since(opens_visit | ~self._chance(self.habits.sequels, len(owners))) % len(PARTS)
         items = np.empty(len(owners), np.int64)
         taken = np.array([np.iinfo(np.int64).max])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,14 @@ class Item(NamedTuple):
     title: str | None = None
     tags: tuple[str, ...] | None = None
     available: bool | None = None
+
+
+class UserAttributes(NamedTuple):
+    """What is known of users besides their ratings. Every array has one entry for each of `user_ids`."""
+
+    user_ids: NDArray[np.object_]
+    numeric: dict[str, NDArray[np.float64]]
+    categorical: dict[str, NDArray[np.object_]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,12 @@ class RatingTable:
     notes: tuple[str, ...] = ()
     """What the reader took the file to mean, for the user to check."""
 
+    @classmethod
+    def of_items(cls, name: str, catalogue: list[Item]) -> Self:
+        """A table with no ratings, whose scale therefore means nothing."""
+        ids, codes, times = np.empty(0, object), np.empty(0, np.int32), np.empty(0, "datetime64[ms]")
+        return cls(name, ids, ids, codes, codes, np.empty(0), times, Scale(0.0, 0.0), catalogue)
+
     def __len__(self) -> int:
         return len(self.ratings)
 
@@ -48,4 +62,4 @@ class RatingTable:
         pairs = self.users.astype(np.int64) * len(self.item_ids) + self.items
         order = np.argsort(pairs, kind="stable") if self.times is None else np.lexsort((self.times, pairs))
         pairs.sort()
-        return np.sort(order[np.append(pairs[1:] != pairs[:-1], True)])
+        return np.sort(order[np.diff(pairs, append=-1) != 0])
