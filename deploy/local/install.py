@@ -83,9 +83,7 @@ def kafka_jars() -> Path:
             options = [f"-Dmaven.repo.local={STACK / 'maven'}", f"-DoutputDirectory={partial}"]
             # macOS's /usr/bin/java is a launcher with no JDK above it; Maven finds the JDK itself there.
             env = {"JAVA_HOME": str(java_home)} if (java_home / "release").exists() else {}
-            run(
-                maven, "--batch-mode", "--quiet", "-f", pom, "dependency:copy-dependencies", *options, env=env
-            )
+            run(maven, "-B", "-q", "-f", pom, "dependency:copy-dependencies", *options, env=env)
             partial.rename(folder)
     return folder
 
@@ -111,7 +109,7 @@ def last_lines(text: str, count: int = 15) -> str:
 
 
 def _find(name: str) -> Path | None:
-    folders = [*os.get_exec_path(), STACK / "bin"]
+    folders = [*os.get_exec_path(), str(STACK / "bin")]
     paths = (Path(folder, name).absolute() for folder in folders)
     return next((path for path in paths if shutil.which(path) and _new_enough(path)), None)
 
@@ -128,24 +126,14 @@ def _new_enough(path: Path) -> bool:
 
 def _from_conda(name: str) -> None:
     package = SOURCES[name].conda
-    conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
     if not package or not conda:
         return
     _say(f"Installing {name} from conda-forge")
     prefix = STACK / "conda"
     verb = "install" if (prefix / "conda-meta").exists() else "create"
-    run(
-        conda,
-        verb,
-        "--yes",
-        "--quiet",
-        "--prefix",
-        prefix,
-        "--override-channels",
-        "-c",
-        "conda-forge",
-        package,
-    )
+    options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge", f"--prefix={prefix}"]
+    run(conda, verb, *options, package)
     for tool in (tool for tool, source in SOURCES.items() if source.conda == package):
         _shortcut(tool).symlink_to(Path("..", "conda", "bin", tool))
 

@@ -18,16 +18,20 @@ HOST = "127.0.0.1"
 _handed_out: set[int] = set()
 
 
-def free_port() -> int:
-    """A free port below the range that outgoing connections use, so that none takes it during a restart."""
+def free_port(count: int = 1) -> int:
+    """The first of `count` free ports in a row.
+
+    They lie below the range that outgoing connections use, so that none is taken during a restart.
+    """
     while True:
-        port = random.SystemRandom().randrange(15_000, 32_000)
-        if port not in _handed_out and _is_free(port):
-            _handed_out.add(port)
-            return port
+        first = random.SystemRandom().randrange(15_000, 32_000)
+        ports = range(first, first + count)
+        if _handed_out.isdisjoint(ports) and all(map(is_free, ports)):
+            _handed_out.update(ports)
+            return first
 
 
-def _is_free(port: int) -> bool:
+def is_free(port: int) -> bool:
     try:
         socket.create_server((HOST, port)).close()
     except OSError:
@@ -125,7 +129,7 @@ class Server(ABC):
 
     def start(self, patience: float = 120) -> None:
         """Return once the server takes requests."""
-        if not _is_free(self.port):
+        if not is_free(self.port):
             raise StackError(f"{type(self).__name__} cannot start: port {self.port} is in use.")
         self.kill()
         self._child = Child(self._prepare(), self.log)

@@ -11,6 +11,7 @@ from local.install import CHECKOUT, program
 from local.process import Server
 
 RULES = CHECKOUT / "deploy" / "prometheus" / "rules"
+JOBS = ("consumer", "recluster", "scorer")  # in the order of their metrics ports
 
 
 class Sample(NamedTuple):
@@ -19,7 +20,7 @@ class Sample(NamedTuple):
 
 
 class Prometheus(Server):
-    """Scrapes `targets`, which maps a job (consumer, recluster or scorer) to its `host:port` addresses.
+    """Scrapes `targets`, which maps each of JOBS to its `host:port` addresses.
 
     `config` holds command-line flags without their dashes.
     """
