@@ -1,12 +1,16 @@
 """The settings of the model, which are the same in process and in the services."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from clustknn.scale import LARGEST_RATING, Scale
 
 Algorithm = Literal["clustknn", "clustknn-classic"]
+
+Signal = Literal["popularity", "trending", "ratings", "clusters", "sequels"]
+SIGNALS: tuple[Signal, ...] = get_args(Signal)
+"""What the default ranker weighs."""
 
 
 def _split_scale(value: Any) -> Any:
@@ -34,3 +38,5 @@ class ModelSettings(BaseModel):
     clusters: int = Field(200, ge=1, le=10_000)
     neighbours: int = Field(20, ge=1)
     seed: int = Field(0, ge=0, lt=2**32)
+    without: frozenset[Signal] = frozenset()
+    """Signals that the ranker is fitted and run without, to measure what each is worth."""

@@ -1,0 +1,149 @@
+"""The centroids, as exact integer sums for each item and cluster.
+
+An item's cells lie side by side in one pool. While few clusters have rated the item, it has a cell
+for each of those alone. Once many have, it has a cell for every cluster, in order, so that loops
+over it vectorise. Memory thus follows the ratings and not clusters times items.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clustknn.model.arrays import Ints, grown
+from clustknn.model.kernel import kernel
+from clustknn.model.profiles import Records
+
+ENTRY = np.dtype(
+    [("item", "<i4"), ("cluster", "<i4"), ("count", "<i8"), ("ratings", "<i8"), ("offsets", "<i8")]
+)
+"""What to add to a cell: a number of ratings, their sum, and the sum of their raters' offsets."""
+
+START, SIZE, ROOM = range(3)
+"""Columns of `Cells.rows`."""
+
+RATINGS, OFFSETS = range(2)
+"""Columns of `Cells.sums`."""
+
+VOLUME, SQUARES, BREADTH, MEANS = range(4)
+"""Rows of `Cells.totals`: over a cluster's items, Σ count, Σ count², how many are rated, and Σ mean rating."""
+
+_DENSE_FROM = 8
+"""An item gets a cell for every cluster rather than room for more than one in this many."""
+
+
+class Cells(NamedTuple):
+    rows: Ints
+    clusters: NDArray[np.uint16]
+    counts: NDArray[np.int32]
+    sums: Ints
+    totals: Ints
+
+
+class Centroids:
+    def __init__(self, clusters: int) -> None:
+        self.clusters = clusters
+        self.cells = Cells(
+            rows=np.zeros((1, 3), np.int64),
+            clusters=np.zeros(0, np.uint16),
+            counts=np.zeros(0, np.int32),
+            sums=np.zeros((0, 2), np.int64),
+            totals=np.zeros((4, clusters), np.int64),
+        )
+        self._used = 0
+
+    def reserve(self, items: int) -> None:
+        self.cells = self.cells._replace(rows=grown(self.cells.rows, items))
+
+    def add(self, entries: Records) -> None:
+        done, self._used = _add(self.cells, self._used, entries)
+        while done < len(entries):
+            rows, clusters, counts, sums, totals = self.cells
+            room = self._used + self.clusters
+            self.cells = Cells(rows, grown(clusters, room), grown(counts, room), grown(sums, room), totals)
+            more, self._used = _add(self.cells, self._used, entries[done:])
+            done += more
+
+    def entries(self) -> Records:
+        """Every cell that is not blank, item by item."""
+        return _entries(self.cells, self._used)
+
+
+@kernel
+def _add(cells: Cells, used: int, entries: Records) -> tuple[int, int]:
+    """Stops early when the pool is nearly full: returns the entries done, and the cells in use."""
+    rows, clusters, counts, sums, totals = cells
+    k = totals.shape[1]
+    for n in range(len(entries)):
+        entry = entries[n]
+        item, cluster = entry["item"], entry["cluster"]
+        cell = find_cell(rows, clusters, k, item, cluster)
+        if cell < 0:
+            if used + k > len(counts):
+                return n, used
+            used = _open_cell(cells, used, item, cluster)
+            cell = find_cell(rows, clusters, k, item, cluster)
+        for sign in (-1, 1):
+            count = np.int64(counts[cell])
+            totals[VOLUME, cluster] += sign * count
+            totals[SQUARES, cluster] += sign * count * count
+            if count > 0:
+                totals[BREADTH, cluster] += sign
+                totals[MEANS, cluster] += sign * np.int64(np.rint(sums[cell, RATINGS] / count))
+            if sign < 0:
+                counts[cell] += entry["count"]
+                sums[cell, RATINGS] += entry["ratings"]
+                sums[cell, OFFSETS] += entry["offsets"]
+    return len(entries), used
+
+
+@kernel
+def _open_cell(cells: Cells, used: int, item: int, cluster: int) -> int:
+    """Give `item` a cell for `cluster`, moving its row to the end of the pool if it has no room."""
+    rows, clusters, counts, sums, totals = cells
+    k = totals.shape[1]
+    start, size = rows[item, START], rows[item, SIZE]
+    if size == rows[item, ROOM]:
+        room = max(2 * size, 1)
+        dense = room * _DENSE_FROM > k
+        for n in range(size):
+            moved = used + (np.int64(clusters[start + n]) if dense else n)
+            clusters[moved], counts[moved] = clusters[start + n], counts[start + n]
+            sums[moved, RATINGS], sums[moved, OFFSETS] = sums[start + n, RATINGS], sums[start + n, OFFSETS]
+        rows[item, START] = start = used
+        if dense:
+            for n in range(k):
+                clusters[start + n] = n
+            rows[item, SIZE] = rows[item, ROOM] = k
+            return used + k
+        rows[item, ROOM] = room
+        used += room
+    clusters[start + size] = cluster
+    rows[item, SIZE] += 1
+    return used
+
+
+@kernel
+def _entries(cells: Cells, used: int) -> Records:
+    rows, clusters, counts, sums, _ = cells
+    entries = np.empty(used, ENTRY)
+    size = 0
+    for item in range(len(rows)):
+        for cell in range(rows[item, START], rows[item, START] + rows[item, SIZE]):
+            entry = entries[size]
+            entry["item"], entry["cluster"], entry["count"] = item, clusters[cell], counts[cell]
+            entry["ratings"], entry["offsets"] = sums[cell, RATINGS], sums[cell, OFFSETS]
+            size += counts[cell] != 0 or sums[cell, RATINGS] != 0 or sums[cell, OFFSETS] != 0
+    return entries[:size]
+
+
+@kernel
+def find_cell(rows: Ints, clusters: NDArray[np.uint16], k: int, item: int, cluster: int) -> int:
+    """Where the cell is in the pool, or -1."""
+    start, size = rows[item, START], rows[item, SIZE]
+    if size == k:
+        return int(start + cluster)
+    for cell in range(start, start + size):
+        if clusters[cell] == cluster:
+            return cell
+    return -1

@@ -1,0 +1,180 @@
+"""Everything that is counted as ratings come and go: item totals, trends, members and centroids."""
+
+import numpy as np
+
+from clustknn.model.arrays import Doubles, Flags, Ints, Positions, grown
+from clustknn.model.centroids import ENTRY, Centroids
+from clustknn.model.index import UNKNOWN, KeyIndex
+from clustknn.model.kernel import kernel
+from clustknn.model.profiles import Profiles, Records
+from clustknn.scale import MILLI, Scale
+
+HOUR = 3_600_000
+HALF_LIVES = np.array([1, 24, 7 * 24, 90 * 24], np.float64) * HOUR
+TRENDS = len(HALF_LIVES)
+
+COUNT, LIKES, TOTAL = range(3)
+"""Columns of `Tally.totals`: an item's ratings, those that are likes, and their sum."""
+
+MEMBER = np.dtype([("cluster", "<i4"), ("offset", "<i4"), ("placed_with", "<i4"), ("size", "<i4")])
+"""A placed user, with how many ratings they had when placed and have now."""
+
+_EPOCH = 512 * HOUR
+"""Trends are held as of a whole number of these, which keeps them far inside the range of a double."""
+
+
+class Tally:
+    """Sums over the ratings that stand. All but the trends are integers, so their order never matters.
+
+    An item's trend is Σ warmth · 2^(-age / half-life) over its ratings, where warmth runs from 0 at
+    the bottom of the scale to 1 at the top. It is stored as of a fixed moment, so that time can pass
+    without a write.
+    """
+
+    def __init__(self, scale: Scale, clusters: int) -> None:
+        self.marks = np.rint(np.array([scale.low, scale.like, scale.high]) * MILLI).astype(np.int64)
+        self.time = 0
+        self.items = KeyIndex()
+        self.totals = np.zeros((1, 3), np.int64)
+        self.overall = np.zeros(3, np.int64)
+        self.trends = np.zeros((1, TRENDS))
+        self.users = KeyIndex()
+        self.members = np.array([(-1, 0, 0, 0)], MEMBER)
+        self.cluster_sizes = np.zeros(clusters, np.int64)
+        self.centroids = Centroids(clusters)
+        self.touched = np.zeros(1, np.bool_)
+        """Marks the items that have changed since `take_touched`."""
+        self._queue = np.zeros(1, np.int32)
+        self._queued = 0
+
+    @property
+    def epoch(self) -> int:
+        """The moment as of which `trends` are held."""
+        return self.time // _EPOCH * _EPOCH
+
+    def add_items(self, keys: Ints) -> Positions:
+        items = self.items.add(keys)
+        if (end := self.items.end) > len(self.totals):
+            self.totals, self.trends = grown(self.totals, end), grown(self.trends, end)
+            self.touched, self._queue = grown(self.touched, end), grown(self._queue, end)
+            self.centroids.reserve(end)
+        return items
+
+    def learn(self, changes: Records) -> None:
+        items = self.add_items(changes["item"])
+        self._advance(_newest(changes, self.time))
+        _count(changes, items, self.marks, self.totals, self.overall, self.trends, self.epoch)
+        users = self.users.find(changes["user"])
+        self.centroids.add(_change_entries(changes, items, users, self.members, self.cluster_sizes))
+        self.touch(items)
+
+    def place(self, profiles: Profiles, placements: Records) -> None:
+        items, users = self.add_items(profiles.rows["item"]), self.users.add(profiles.users)
+        self.members = grown(self.members, self.users.end)
+        self.centroids.add(
+            _move_entries(
+                profiles.starts, profiles.rows, items, users, placements, self.members, self.cluster_sizes
+            )
+        )
+        self.touch(items)
+
+    def touch(self, items: Positions) -> None:
+        self._queued = _enqueue(items, self.touched, self._queue, self._queued)
+
+    def take_touched(self) -> Positions:
+        items = self._queue[: self._queued].copy()
+        self.touched[items], self._queued = False, 0
+        return items
+
+    def _advance(self, time: int) -> None:
+        before, self.time = self.epoch, time
+        if self.epoch != before:
+            self.trends *= np.exp2((before - self.epoch) / HALF_LIVES)
+
+
+@kernel
+def _newest(changes: Records, time: int) -> int:
+    for change in changes:
+        time = max(time, change["time"])
+    return time
+
+
+@kernel
+def _count(
+    changes: Records, items: Positions, marks: Ints, totals: Ints, overall: Ints, trends: Doubles, epoch: int
+) -> None:
+    low, like, high = marks[0], marks[1], marks[2]
+    weights, weighed = np.ones(TRENDS), epoch
+    for n, change in enumerate(changes):
+        item, sign, rating = items[n], np.int64(change["sign"]), np.int64(change["rating"])
+        for column, amount in enumerate((sign, sign * (rating >= like), sign * rating)):
+            totals[item, column] += amount
+            overall[column] += amount
+        if change["time"] != weighed:
+            weighed = change["time"]
+            for trend in range(TRENDS):
+                weights[trend] = np.exp2(max((weighed - epoch) / HALF_LIVES[trend], -1000.0))
+        warmth = sign * (rating - low) / (high - low)
+        for trend in range(TRENDS):
+            # Rounding must leave no trace of an item's last rating once that is gone.
+            trends[item, trend] = (
+                trends[item, trend] + warmth * weights[trend] if totals[item, COUNT] else 0.0
+            )
+
+
+@kernel
+def _change_entries(
+    changes: Records, items: Positions, users: Positions, members: Records, cluster_sizes: Ints
+) -> Records:
+    entries = np.empty(len(changes), ENTRY)
+    size = 0
+    for n, change in enumerate(changes):
+        if users[n] != UNKNOWN:
+            member, sign = members[users[n]], np.int64(change["sign"])
+            cluster_sizes[member["cluster"]] += int(member["size"] + sign > 0) - int(member["size"] > 0)
+            member["size"] += sign
+            _write_entry(entries[size], items[n], change["rating"], member, sign)
+            size += 1
+    return entries[:size]
+
+
+@kernel
+def _move_entries(
+    starts: Ints,
+    rows: Records,
+    items: Positions,
+    users: Positions,
+    placements: Records,
+    members: Records,
+    cluster_sizes: Ints,
+) -> Records:
+    entries = np.empty(2 * len(rows), ENTRY)
+    size = 0
+    for n, user in enumerate(users):
+        member = members[user]
+        for sign in (-1, 1):
+            if sign > 0:
+                member["cluster"], member["offset"] = placements[n]["cluster"], placements[n]["offset"]
+                member["size"] = starts[n + 1] - starts[n]
+                member["placed_with"] = max(member["size"], 1)
+            if member["placed_with"]:
+                cluster_sizes[member["cluster"]] += sign * (member["size"] > 0)
+                for row in range(starts[n], starts[n + 1]):
+                    _write_entry(entries[size], items[row], rows[row]["rating"], member, sign)
+                    size += 1
+    return entries[:size]
+
+
+@kernel
+def _write_entry(entry: np.void, item: int, rating: int, member: np.void, sign: int) -> None:
+    entry["item"], entry["cluster"], entry["count"] = item, member["cluster"], sign
+    entry["ratings"], entry["offsets"] = sign * rating, sign * member["offset"]
+
+
+@kernel
+def _enqueue(items: Positions, touched: Flags, queue: Positions, size: int) -> int:
+    for item in items:
+        if not touched[item]:
+            touched[item], queue[size] = True, item
+            size += 1
+    return size

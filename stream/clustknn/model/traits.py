@@ -1,0 +1,107 @@
+"""Each item as a short vector: its bias, and how the clusters differ about it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from clustknn.model.arrays import Floats, Ints, Positions
+from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, START, Cells
+from clustknn.model.kernel import kernel
+from clustknn.model.tally import COUNT, TOTAL, Tally
+
+WIDTH = 32
+ONE, BIAS, FAME, FIRST_AXIS = range(4)
+"""Columns of a trait vector: 1, the item's bias, its log popularity, and then the axes of taste."""
+
+ITEM_DOUBT = 5.0
+CELL_DOUBT = 10.0
+"""A mean of n ratings is shrunk by n / (n + doubt)."""
+
+_STUDIED_CELLS = 500_000
+_FAME_UNIT = 0.2
+
+
+class Basis(NamedTuple):
+    """What a snapshot fixes so that traits can follow the sums. Biases are in units of `spread`."""
+
+    mean: float
+    spread: float
+    fame: float
+    """The log popularity of the item of a typical rating."""
+    axes: Floats
+    """For each cluster, its direction in the space of traits."""
+
+    @classmethod
+    def plain(cls, tally: Tally) -> Self:
+        low, _, high = tally.marks.tolist()
+        mean = (tally.overall[TOTAL] + (low + high) / 2) / (max(tally.overall[COUNT], 0) + 1)
+        axes = np.zeros((tally.centroids.clusters, WIDTH), np.float32)
+        return cls(float(min(max(mean, low), high)), (high - low) / 4, 0.0, axes)
+
+    @classmethod
+    def fit(cls, tally: Tally, spread: float) -> Self:
+        """The principal axes of the centroids' residuals, scaled so that a typical item has length 1."""
+        mean, _, _, axes = cls.plain(tally)
+        counts = tally.totals[: tally.items.end, COUNT]
+        studied = np.lexsort((tally.items.keys[: len(counts)], -counts))[: _STUDIED_CELLS // len(axes)]
+        residuals = _residuals(tally.centroids.cells, tally.totals, studied.astype(np.int32), mean) / spread
+        directions = _principal_axes(residuals, WIDTH - FIRST_AXIS)
+        length = (
+            np.average(((residuals @ directions) ** 2).sum(axis=1), weights=counts[studied] + 1e-9) ** 0.5
+        )
+        axes[:, FIRST_AXIS : FIRST_AXIS + directions.shape[1]] = directions / max(length, 0.1)
+        return cls(mean, spread, float(np.average(np.log1p(counts), weights=counts + 1e-9)), axes)
+
+
+def _principal_axes(matrix: Floats, most: int) -> Floats:
+    """The leading right singular vectors, through the smaller of the two Gram matrices."""
+    if len(matrix) >= matrix.shape[1]:
+        return np.linalg.eigh(matrix.T @ matrix).eigenvectors[:, ::-1][:, :most]
+    return np.linalg.svd(matrix, full_matrices=False).Vh[:most].T
+
+
+@kernel
+def item_bias(cells: Cells, totals: Ints, item: int, mean: float) -> float:
+    """Σ (rating - mean - rater's offset) / (count + doubt), in thousandths."""
+    count, start = totals[item, COUNT], cells.rows[item, START]
+    excess = totals[item, TOTAL]
+    for cell in range(start, start + cells.rows[item, SIZE]):
+        excess -= cells.sums[cell, OFFSETS]
+    return float((excess - count * mean) / (max(count, 0) + ITEM_DOUBT))
+
+
+@kernel
+def cell_residual(count: int, excess: int, expected: float) -> float:
+    """How far a cluster's ratings of an item, less their offsets, are from `expected`; shrunk."""
+    return (excess - count * expected) / (max(count, 0) + CELL_DOUBT)
+
+
+@kernel
+def _residuals(cells: Cells, totals: Ints, items: Positions, mean: float) -> Floats:
+    rows, clusters, counts, sums, cluster_totals = cells
+    residuals = np.zeros((len(items), cluster_totals.shape[1]), np.float32)
+    for n, item in enumerate(items):
+        expected = mean + item_bias(cells, totals, item, mean)
+        for cell in range(rows[item, START], rows[item, START] + rows[item, SIZE]):
+            excess = sums[cell, RATINGS] - sums[cell, OFFSETS]
+            residuals[n, clusters[cell]] = cell_residual(counts[cell], excess, expected)
+    return residuals
+
+
+@kernel
+def refresh(traits: Floats, items: Positions, cells: Cells, totals: Ints, basis: Basis) -> None:
+    """Work out these items' traits from the sums as they stand."""
+    rows, clusters, counts, sums, _ = cells
+    mean, spread, fame, axes = basis
+    for item in items:
+        bias = item_bias(cells, totals, item, mean)
+        for trait in range(WIDTH):
+            traits[item, trait] = 0
+        for cell in range(rows[item, START], rows[item, START] + rows[item, SIZE]):
+            if counts[cell]:
+                excess, cluster = sums[cell, RATINGS] - sums[cell, OFFSETS], clusters[cell]
+                residual = np.float32(cell_residual(counts[cell], excess, mean + bias) / spread)
+                for trait in range(WIDTH):
+                    traits[item, trait] += residual * axes[cluster, trait]
+        traits[item, ONE], traits[item, BIAS] = 1, bias / spread
+        traits[item, FAME] = _FAME_UNIT * (np.log1p(max(totals[item, COUNT], 0)) - fame)
