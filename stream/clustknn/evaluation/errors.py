@@ -14,15 +14,16 @@ class RatingErrors(NamedTuple):
     nmae: float
 
 
-def random_mae(ratings: NDArray[np.float64], scale: Scale) -> float:
-    """The MAE of uniform guesses at uniform ratings, which NMAE divides by: 1.6 for whole stars from 1 to 5.
-
-    For n levels a step s apart it is s (n² - 1) / 3n. The step is the largest that fits every rating.
-    """
+def count_levels(ratings: NDArray[np.float64], scale: Scale) -> int:
+    """The fewest evenly spaced levels that hold every rating: 5 for whole stars from 1 to 5."""
     values = np.rint((np.append(np.unique(ratings), scale.high) - scale.low) * MILLI).astype(np.int64)
-    step = int(np.gcd.reduce(values)) / MILLI
-    levels = scale.span / step + 1
-    return step * (levels**2 - 1) / (3 * levels)
+    return int(values[-1] // np.gcd.reduce(values)) + 1
+
+
+def random_mae(ratings: NDArray[np.float64], scale: Scale) -> float:
+    """The MAE of uniform guesses at uniform ratings, NMAE's divisor: span (n + 1) / 3n for n levels."""
+    levels = count_levels(ratings, scale)
+    return scale.span * (levels + 1) / (3 * levels)
 
 
 def rating_errors(actual: NDArray[np.float64], predicted: NDArray[np.float64], random: float) -> RatingErrors:
