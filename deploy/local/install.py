@@ -83,7 +83,7 @@ def kafka_jars() -> Path:
             options = [f"-Dmaven.repo.local={STACK / 'maven'}", f"-DoutputDirectory={partial}"]
             # macOS's /usr/bin/java is a launcher with no JDK above it; Maven finds the JDK itself there.
             env = {"JAVA_HOME": str(java_home)} if (java_home / "release").exists() else {}
-            run(maven, "-B", "-q", "-f", pom, "dependency:copy-dependencies", *options, env=env)
+            run(maven, "-B", "-q", "-f", pom, "validate", *options, env=env)
             partial.rename(folder)
     return folder
 
