@@ -1,0 +1,1 @@
+"""The neighbours toolbox: prepare features, measure distances, search, and score what was found."""

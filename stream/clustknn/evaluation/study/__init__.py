@@ -1,0 +1,1 @@
+"""The ClustKNN paper's study: cross-validation of eight algorithms, its figures, and tuning."""
