@@ -64,6 +64,11 @@ def test_the_sample_is_seeded_and_leaves_the_warm_up_alone(table_of):
     assert sample != Stream(table, sample=10, seed=1).scored.tolist()
 
 
+@pytest.mark.parametrize(("events", "scored"), [(8000, 5000), (30_000, 7500), (120_000, 25_000)])
+def test_the_default_sample_follows_the_size(events, scored):
+    assert len(Stream(generate(1000, 1000, events)).scored) == scored
+
+
 def test_a_visit_ends_after_thirty_minutes(table_of):
     seconds = [0, 0, 1799, 3599, 3599, 3600]
     stream = Stream(table_of([("ann", f"i{n}", 3, time) for n, time in enumerate(seconds)]))

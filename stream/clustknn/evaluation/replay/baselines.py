@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,11 @@ PRIOR_RATINGS = 5
 
 
 class Trend(NamedTuple):
-    """A way to count. Its half-life is in hours, or in events, which suits a pace that changes."""
+    """A count of likes or of ratings. Its half-life is in hours, or in events, which suit a changing pace."""
 
-    counted: Literal["likes", "ratings"]
+    counted: str
     half_life: float
-    unit: Literal["hours", "events"]
+    unit: str
 
 
 TRENDS = {

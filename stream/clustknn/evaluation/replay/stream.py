@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from clustknn.datasets.table import RatingTable
 from clustknn.errors import UserError
 from clustknn.evaluation.errors import random_mae
-from clustknn.evaluation.replay import SAMPLE
 from clustknn.evaluation.replay.order import in_time_order
 from clustknn.model.live import VISIT_GAP
 
 Positions = NDArray[np.int32]
 
 WARM_UP = 0.2
+FEWEST_SCORED, MOST_SCORED = 5_000, 25_000
+"""Between these, a quarter of the events are scored by default. Asking costs far more than learning."""
+
 UNTIMED_START = np.datetime64("2000-01-01", "ms")
 """Ratings that have no times are replayed one a second from here."""
 
@@ -52,7 +54,7 @@ class Stream:
     """`scored` holds the rows of the sample. It depends on the seed and the number of events alone."""
 
     def __init__(
-        self, table: RatingTable, sample: int = SAMPLE, seed: int = 0, limit: int | None = None
+        self, table: RatingTable, sample: int | None = None, seed: int = 0, limit: int | None = None
     ) -> None:
         self.table = table = in_time_order(table, seed, limit)
         if len(table) < 2:
@@ -65,6 +67,7 @@ class Stream:
         self.random_mae = random_mae(table.ratings, table.scale)
 
         self.warm_up = max(1, int(WARM_UP * len(table)))
+        sample = sample or min(max(FEWEST_SCORED, len(table) // 4), MOST_SCORED)
         lots = np.random.default_rng(seed).random(len(table) - self.warm_up)
         self.scored = self.warm_up + np.sort(np.argsort(lots)[:sample])
 
@@ -92,4 +95,4 @@ def _visits(users: Positions, times: NDArray[np.int64]) -> NDArray[np.int8]:
     first, gaps = np.diff(users, prepend=-1) != 0, np.diff(times, prepend=0)
     visits = np.select([first, gaps < VISIT_GAP], [Visit.FIRST_TIME, Visit.MID_VISIT], Visit.RETURNING)
     moments = first | (gaps != 0)
-    return visits.astype(np.int8)[moments][moments.cumsum() - 1]
+    return np.asarray(visits[moments][moments.cumsum() - 1], np.int8)

@@ -1,0 +1,1 @@
+"""Stream accuracy beside River, implicit ALS and EASE, and with each of our signals switched off."""
