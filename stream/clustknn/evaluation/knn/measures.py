@@ -52,11 +52,13 @@ class Measure:
     def ready(self, rows: Singles | csr_array) -> Singles | csr_array:
         """Do once for each row what `between` would otherwise repeat for each pair."""
         if isinstance(rows, np.ndarray):
+            whole: NDArray[Any] = rows
             if self.name == "pearson":
-                rows = rows - np.average(rows, 1, self.weights, keepdims=True)
+                whole = whole - whole[:, :1]  # makes a flat row exactly 0, which its rounded mean would not
+                whole -= np.average(whole, 1, self.weights, keepdims=True)
             if self.is_correlation:
-                rows = rows / np.sqrt(np.maximum(np.square(rows) @ self.weights, _TINY))[:, None]
-            return np.ascontiguousarray(rows, np.float32)
+                whole = whole / np.sqrt(np.maximum(np.square(whole) @ self.weights, _TINY))[:, None]
+            return np.ascontiguousarray(whole, np.float32)
         values = rows.data
         if self.name == "pearson":
             owner, weights, size = owners(rows), self.weights[rows.indices], rows.shape[0]
@@ -118,24 +120,24 @@ def _co_rated(
                     sums[point, 1] += weight * abs(x - y) / (abs(x) + abs(y) + _TINY)
                 else:
                     sums[point, 1] += weight * _raised(abs(x - y), power)
-        for point in range(len(sums)):
-            shared, distance = sums[point, 0], sums[point, 1]
+        for column, total in enumerate(sums):
+            shared, distance = total[0], total[1]
             if shared == 0:
                 continue
             if kind == ANGLE:
-                distance = max(1 - distance / np.sqrt(sums[point, 2] * sums[point, 3] + _TINY), 0)
+                distance = max(1 - distance / np.sqrt(total[2] * total[3] + _TINY), 0)
             elif kind != LARGEST:
                 distance *= len(weights) / shared
                 distance = distance ** (1 / power) if kind == POWER else distance
             if shared < significance:
                 distance = unrelated + (distance - unrelated) * shared / significance
-            distances[query, point] = distance
-            sums[point] = 0
+            distances[query, column] = distance
+            total[:] = 0
 
 
 @kernel
 def _raised(gap: Any, power: float) -> Any:
-    if power == 1 or gap == 0:
+    if power == 1:
         return gap
     return gap * gap if power == 2 else gap * gap * gap if power == 3 else gap**power
 
@@ -192,6 +194,6 @@ def _pair(kind: int, power: float, w: Singles, numeric: int, x: Singles, y: Sing
         for f in range(numeric):
             wide += w[f] * np.float64(abs(x[f] - y[f])) ** 3
     else:
-        for f in range(numeric):
-            wide += w[f] * _raised(np.float64(abs(x[f] - y[f])), power)
+        for differing in np.nonzero(x != y)[0]:  # a general power is slow, and most filled values agree
+            wide += w[differing] * np.float64(abs(x[differing] - y[differing])) ** power
     return wide ** (1 / power)

@@ -33,7 +33,7 @@ class KnnChoices(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     missing: Missing | None = Field(
-        None, description="co-rated, mean or baseline. By default co-rated for pearson and cosine, else mean."
+        None, description="co-rated, mean or baseline. By default co-rated, but mean for mahalanobis."
     )
     min_item_ratings: int = Field(1, ge=1, description="Leave items with fewer ratings out of the distance.")
     cap: bool = Field(False, description="Cap each feature at its 1st and 99th percentile.")
@@ -90,7 +90,7 @@ class KnnOptions(KnnChoices):
 
     @property
     def fill(self) -> Missing:
-        return self.missing or ("co-rated" if self.measure in CORRELATIONS else "mean")
+        return self.missing or ("mean" if self.measure in ("mahalanobis", "mixed") else "co-rated")
 
     @property
     def rescale(self) -> Scaling:
@@ -126,7 +126,7 @@ class KnnOptions(KnnChoices):
         if self.search == "voronoi" and self.measure in CORRELATIONS:
             yield f"--search voronoi needs the triangle inequality, which {self.measure} does not obey"
         if self.search == "voronoi" and co_rated:
-            yield "--search voronoi needs the triangle inequality, which fails with --missing co-rated"
+            yield "--search voronoi needs whole rows for the triangle inequality: add --missing mean"
         if self.measure == "mahalanobis" and co_rated:
             yield "--measure mahalanobis needs whole rows for its covariance: use --missing mean or baseline"
         if self.measure == "mahalanobis" and self.learn_weights:

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from clustknn.errors import UserError
 
@@ -16,6 +16,17 @@ Result = TypeVar("Result")
 
 PATIENCE = 10
 """Seconds to wait for a Dask scheduler, and then for its first worker."""
+
+
+@dataclass(frozen=True)
+class _Parcel(Generic[Result]):
+    """Dask takes plain containers apart, and named tuples within them come back as bare ones."""
+
+    contents: Result
+
+
+def _run(function: Callable[[Shared, Task], Result], task: Task, shared: Shared) -> _Parcel[Result]:
+    return _Parcel(function(shared, task))
 
 
 def _as_it_is(shared: Any) -> Any:
@@ -38,10 +49,10 @@ class Workers:
             yield from (function(shared, task) for task in tasks)
             return
         sent = self.send(shared)
-        futures = deque(self.executor.submit(function, sent, task) for task in tasks)
+        futures = deque(self.executor.submit(partial(_run, function, task), sent) for task in tasks)
         try:
             while futures:
-                yield futures.popleft().result()
+                yield futures.popleft().result().contents
         finally:
             for future in futures:
                 future.cancel()

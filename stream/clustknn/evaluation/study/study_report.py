@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clustknn.evaluation.knn.ratings import nearest_level
+from clustknn.evaluation.knn.ratings import Floats, means, nearest_level
 from clustknn.evaluation.report import charts
 from clustknn.evaluation.report.page import Chart, Page, Section, Table, Tile
 from clustknn.evaluation.study.crossval import Accuracy, Study
 from clustknn.evaluation.study.metrics import LONGEST_LIST
 from clustknn.evaluation.study.sweep import NEAREST, Sweep
 from clustknn.evaluation.study.tables import lists_grid, ratings_grid, search_grid
+
+LENGTHS = np.array([1, 2, 3, 5, 7, 10, 15, LONGEST_LIST])
 
 
 def study_page(study: Study, sweep: Sweep) -> Page:
@@ -41,52 +43,47 @@ def _tiles(study: Study) -> list[Tile]:
 
 
 def _ratings(study: Study) -> Section:
-    first, (_, test) = study.plan.algorithms[0], study.bench.folds.split(0)
+    (_, test), levels = study.bench.folds.split(0), study.bench.folds.levels
     predicted = {str(name): result.predicted for name, result in study.results.items()}
-    levels = study.bench.folds.levels
     note = (
         "NMAE is MAE over that of a random guess. EU is expected utility, where more is better, with ratings "
         f"rounded to {len(levels)} levels. Times are for one fold."
     )
-    by_level = charts.lines(
-        "Error by actual rating",
-        given := np.unique(bins := levels[nearest_level(test.ratings, levels)]),
-        {
-            name: [np.abs(each - test.ratings)[bins == level].mean() for level in given]
-            for name, each in predicted.items()
-        },
-        "actual rating",
-        "MAE",
-        note="Expected utility weighs every level alike, however rare it is.",
-    )
-    return Section(
-        "Predicting ratings",
-        "The table holds means over the folds. The charts show the first fold.",
-        [Table(*ratings_grid(study), note, first), charts.deciles(test.ratings, predicted), by_level],
-    )
+    blocks: list[Chart | Table] = [
+        Table(*ratings_grid(study), note, study.plan.algorithms[0]),
+        charts.deciles(test.ratings, predicted),
+        _error_by_level(test.ratings, predicted, levels),
+    ]
+    text = "The table holds means over the folds. The charts show the first fold."
+    return Section("Predicting ratings", text, blocks)
+
+
+def _error_by_level(actual: Floats, predicted: dict[str, Floats], levels: Floats) -> Chart:
+    given, groups = np.unique(nearest_level(actual, levels), return_inverse=True)
+    errors = {name: means(groups, np.abs(each - actual), len(given)) for name, each in predicted.items()}
+    note = "Expected utility weighs every level alike, however rare it is."
+    return charts.lines("Error by actual rating", levels[given], errors, "actual rating", "MAE", note=note)
 
 
 def _lists(study: Study) -> Section:
-    first, lengths = study.plan.algorithms[0], np.arange(1, LONGEST_LIST + 1)
+    def against_length(title: str, curves: dict[str, Floats]) -> Chart:
+        drawn = {name: curve[LENGTHS - 1] for name, curve in curves.items()}
+        return charts.lines(title, LENGTHS, drawn, "length of the list, N", "mean over users", log_x=True)
+
+    first, like = study.plan.algorithms[0], study.bench.folds.table.scale.like
     lists = {str(name): result.accuracy.lists for name, result in study.results.items()}
-    curves = dict(zip(("precision", "recall", "F1"), lists[first], strict=True))
-    precision = {name: each.precision for name, each in lists.items()}
-    like = study.bench.folds.table.scale.like
-    text = (
-        f"Each user's test items are ranked by predicted rating, and those rated {like:g} "
-        "or more are relevant. To judge lists over the whole catalogue, use the replay command."
-    )
+    precision, recall, f1 = lists[first]
     blocks: list[Chart | Table] = [
         Table(*lists_grid(study), highlight=first),
-        charts.lines(
-            f"Precision, recall and F1 of {first}",
-            lengths,
-            curves,
-            "length of the list, N",
-            "mean over users",
+        against_length(
+            f"Precision, recall and F1 of {first}", {"precision": precision, "recall": recall, "F1": f1}
         ),
-        charts.lines("Precision of each algorithm", lengths, precision, "length of the list, N", "precision"),
+        against_length("Precision of each algorithm", {name: each.precision for name, each in lists.items()}),
     ]
+    text = (
+        f"Each user's test items are ranked by predicted rating, and those rated {like:g} or more are "
+        "relevant. To judge lists over the whole catalogue, use the replay command."
+    )
     return Section("Ranking test items", text, blocks)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,17 +69,18 @@ class Tuning:
 
     def remarks(self) -> Iterator[str]:
         """What to know before using `settings`."""
-        best, served = self.best, self.best_served
-        if best.algorithm not in CLUSTERED:
-            yield f"The services do not run {best.algorithm}, which did best."
-        elif best.measure not in (None, "pearson"):
-            yield f"The best measure is {best.measure}, which the services do not take: they use pearson."
-        elif best != served:
-            yield "The services do not take the neighbours options that were given."
-        if served is None:
+        if self.best.algorithm not in CLUSTERED:
+            yield f"The services do not run {self.best.algorithm}, which did best."
+        if "clustknn-classic" in self.plan.algorithms:
+            measure = self.best_of("clustknn-classic").measure
+            if measure != "pearson":
+                yield f"Classic ClustKNN's best measure is {measure}, but the services take only pearson."
+            elif not any(variant.as_served for variant in self.plan.variants):
+                yield "The services do not take the options that were given for clustknn-classic."
+        if self.best_served is None:
             yield "Nothing that was tried can run in the services, so there are no settings to paste."
-        elif served.algorithm == "clustknn-classic":
-            yield "Only predicted ratings were tuned: check the lists of clustknn-classic with replay first."
+        else:
+            yield "These settings are tuned for predicted ratings. Check their lists with clustknn replay."
 
     def facts(self) -> dict[str, Any]:
         rows = {candidate: candidate._asdict() | score._asdict() for candidate, score in self.scores.items()}
@@ -93,7 +95,7 @@ class Tuning:
 
 
 def square_root_rule(candidates: int) -> int:
-    return round(candidates**0.5)
+    return round(sqrt(candidates))
 
 
 def tune(

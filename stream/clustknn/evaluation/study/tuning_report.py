@@ -1,74 +1,74 @@
 """The page that `tune --report` writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 
 from clustknn.evaluation.report import charts
 from clustknn.evaluation.report.page import Chart, Page, Section, Table, Tile
 from clustknn.evaluation.study.tables import tuning_grid
 from clustknn.evaluation.study.tuning import Candidate, Score, Tuning, square_root_rule
 
+Curve = Mapping[int, float | None]
+
 
 def tuning_page(tuning: Tuning) -> Page:
     folds, best = tuning.bench.folds, tuning.best
-    tiles = [Tile("Test MAE of the best", f"{tuning.scores[best].test_mae:.3f}", best.algorithm)]
-    tiles += [Tile(name.capitalize(), str(value), "of the best") for name, value in _settings(best).items()]
-    tables = [Table(*tuning_grid(tuning))]
+    tiles = [Tile("Test MAE", f"{tuning.scores[best].test_mae:.3f}", "of the best candidate")]
+    tiles += [Tile(name.capitalize(), str(value)) for name, value in best._asdict().items() if value]
+    tables = [Table(*tuning_grid(tuning), note="Each figure is a mean over the folds.")]
     if settings := tuning.settings():
         tables.insert(0, Table("Settings for the services", ["name", "value"], list(settings.items())))
-    text = " ".join(["Each figure is a mean over the folds.", *tuning.remarks()])
-    sections = [Section("What to use", text, tables)]
-    for algorithm in tuning.plan.algorithms:
-        text = (
-            "Each chart varies one setting, and keeps the others at their best. Where training error falls "
-            "and test error does not, the model is memorising."
-        )
-        sections.append(Section(algorithm, text, list(_charts(tuning, tuning.best_of(algorithm)))))
+    sections = [Section("What to use", " ".join(tuning.remarks()), tables)]
+    sections += [_section(tuning, tuning.best_of(algorithm)) for algorithm in tuning.plan.algorithms]
     return Page(f"Tuning on {folds.table.name}", str(folds), sections, tiles, folds.table.synthetic)
 
 
-def _settings(candidate: Candidate) -> dict[str, int | str]:
-    return {name: value for name, value in candidate._asdict().items() if name != "algorithm" and value}
+def _section(tuning: Tuning, best: Candidate) -> Section:
+    blocks = [*_by_clusters(tuning, best)] if best.clusters else []
+    blocks += _by_neighbours(tuning, best) if best.neighbours else []
+    text = (
+        "Each chart varies one setting, and keeps the others at their best. Where training error falls and "
+        "test error does not, the model is memorising."
+    )
+    return Section(best.algorithm, text, blocks)
 
 
-def _charts(tuning: Tuning, best: Candidate) -> Iterator[Chart]:
-    tried = [each for each in tuning.scores if each.algorithm == best.algorithm]
-    if best.clusters:
-        note = "Each point has its own best number of neighbours." if best.neighbours else ""
-        by_clusters = {
-            each.clusters or 0: tuning.scores[each]
-            for each in reversed(tried)
-            if each.measure == best.measure
-        }
-        yield _errors("clusters", by_clusters, note)
+def _by_clusters(tuning: Tuning, best: Candidate) -> Iterator[Chart]:
+    scores: dict[int, Score] = {}
+    for each, score in tuning.scores.items():
+        if each.clusters and (each.algorithm, each.measure) == (best.algorithm, best.measure):
+            scores.setdefault(each.clusters, score)
+    note = "Each point has its own best number of neighbours." if best.neighbours else ""
+    yield _chart("Training and test error", "clusters", "MAE", _errors(scores), note)
     if not best.neighbours:
-        return
+        yield _chart("Test error alone", "clusters", "MAE", {"test": _errors(scores)["test"]})
+
+
+def _by_neighbours(tuning: Tuning, best: Candidate) -> Iterator[Chart]:
+    by_measure: dict[str, dict[int, Score]] = {}
+    for each, score in tuning.scores.items():
+        if each.neighbours and (each.algorithm, each.clusters) == (best.algorithm, best.clusters):
+            by_measure.setdefault(str(each.measure), {})[each.neighbours] = score
+    scores = by_measure[str(best.measure)]
     root = square_root_rule(best.clusters or len(tuning.bench.folds.table.user_ids))
-    by_neighbours = {
-        each.neighbours or 0: tuning.scores[each]
-        for each in tried
-        if each._replace(neighbours=best.neighbours) == best
-    }
-    yield _errors("neighbours", by_neighbours, f"The square-root rule suggests {root}.")
-    ks = sorted(by_neighbours)
-    likelihood = {"test": [by_neighbours[k].log_likelihood or 0 for k in ks]}
-    yield charts.lines(
-        "Likelihood against neighbours", ks, likelihood, "neighbours", "mean log likelihood", log_x=True
+    yield _chart(
+        "Training and test error", "neighbours", "MAE", _errors(scores), f"The square-root rule gives {root}."
     )
-    by_measure = {
-        variant.measure: [
-            tuning.scores[best._replace(neighbours=k, measure=variant.measure)].test_mae for k in ks
-        ]
-        for variant in tuning.plan.variants
-    }
-    yield charts.lines("Test error of each measure", ks, {**by_measure}, "neighbours", "MAE", log_x=True)
+    likelihood = {k: score.log_likelihood for k, score in scores.items()}
+    yield _chart("Likelihood", "neighbours", "mean log likelihood", {"test": likelihood})
+    errors = {measure: _errors(each)["test"] for measure, each in by_measure.items()}
+    yield _chart("Each measure's test error", "neighbours", "MAE", errors)
 
 
-def _errors(setting: str, scores: dict[int, Score], note: str) -> Chart:
-    x = sorted(scores)
-    series = {
-        "test": [scores[each].test_mae for each in x],
-        "training": [scores[each].training_mae for each in x],
+def _errors(scores: dict[int, Score]) -> dict[str, Curve]:
+    return {
+        "test": {x: score.test_mae for x, score in scores.items()},
+        "training": {x: score.training_mae for x, score in scores.items()},
     }
-    return charts.lines(
-        f"Training and test error against {setting}", x, series, setting, "MAE", log_x=True, note=note
-    )
+
+
+def _chart(what: str, setting: str, label: str, curves: dict[str, Curve], note: str = "") -> Chart:
+    x = sorted(next(iter(curves.values())))
+    series = {name: np.array([curve[each] for each in x], float) for name, curve in curves.items()}
+    return charts.lines(f"{what} against {setting}", x, series, setting, label, log_x=True, note=note)
