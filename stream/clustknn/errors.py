@@ -5,6 +5,8 @@ from typing import Self
 
 from pydantic import ValidationError
 
+REASONS = ("json", "type", "user_id", "item_id", "rating", "timestamp", "title", "tags", "available", "limit")
+
 
 class UserError(ValueError):
     """Something that the user can put right. The message is one line and names the cause."""
@@ -15,3 +17,15 @@ class UserError(ValueError):
         fault = error.errors()[0]
         cause = fault["msg"].removeprefix("Value error, ")
         return cls(f"{spell(str(fault['loc'][0]))}: {cause}" if fault["loc"] else cause)
+
+
+class BadEvent(UserError):
+    """An event that breaks a rule. `reason` is one of `REASONS`, usually the field at fault."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"

@@ -8,6 +8,8 @@ from clustknn.scale import LARGEST_RATING, Scale
 
 Algorithm = Literal["clustknn", "clustknn-classic"]
 
+RECLUSTER_INTERVAL = 600.0
+
 Signal = Literal["popularity", "trending", "ratings", "clusters", "sequels"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 """What the default ranker weighs."""

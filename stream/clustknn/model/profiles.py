@@ -45,6 +45,16 @@ class Profiles(NamedTuple):
         starts[1:] = [len(profile) // ROW.itemsize for profile in packed]
         return cls(users, starts.cumsum(), np.frombuffer(bytearray().join(packed), ROW))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Profiles"]) -> Self:
+        users = np.concatenate([np.empty(0, np.int64), *(part.users for part in parts)])
+        return cls.unpack(users, [profile for part in parts for profile in part.pack()])
+
+    @classmethod
+    def grouped(cls, users: Keys, rows: Records, order: Keys) -> Self:
+        """From one user for each row, and an order that brings each user's rows together."""
+        return cls(*_grouped(users, rows, order))
+
     def pack(self) -> list[bytes]:
         data, bounds = self.rows.tobytes(), (self.starts * ROW.itemsize).tolist()
         return [data[start:end] for start, end in pairwise(bounds)]
@@ -59,6 +69,21 @@ class Profiles(NamedTuple):
     def rated(self) -> "Profiles":
         """The same users without their markers, which is the only form that the model accepts."""
         return Profiles(self.users, *_rated(self.starts, self.rows))
+
+
+@kernel
+def _grouped(users: Keys, rows: Records, order: Keys) -> tuple[Keys, Keys, Records]:
+    distinct = np.empty(len(order), np.int64)
+    starts = np.zeros(len(order) + 1, np.int64)
+    ordered = np.empty(len(order), rows.dtype)
+    count = 0
+    for position, row in enumerate(order):
+        if count == 0 or users[row] != distinct[count - 1]:
+            distinct[count] = users[row]
+            count += 1
+        starts[count] = position + 1
+        ordered[position] = rows[row]
+    return distinct[:count], starts[: count + 1], ordered
 
 
 @kernel
