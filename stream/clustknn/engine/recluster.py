@@ -1,0 +1,103 @@
+"""The re-cluster step: when a new snapshot is due, and how one is built while events keep coming."""
+
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from clustknn import times
+from clustknn.engine import scan
+from clustknn.engine.snapshot import Contents
+from clustknn.model import build
+from clustknn.model.profiles import Keys, Profiles
+from clustknn.settings import ModelSettings
+from clustknn.store.base import ShardState, Snapshot, SnapshotInfo, Store, shard_of
+
+GROWTH = 0.1
+FEWEST_CHANGES = 20
+MOST_CHANGES = 2_000_000
+LOG_CAP = 4 * MOST_CHANGES
+"""Consumers pause while the logs hold more changes than this."""
+
+
+def changes_since(info: SnapshotInfo | None, states: Sequence[ShardState]) -> int:
+    return sum(state.changes for state in states) - (sum(info.changes) if info else 0)
+
+
+def is_due(info: SnapshotInfo | None, states: Sequence[ShardState], waited: float, interval: float) -> bool:
+    """After enough growth, or after any change once `waited` (seconds since the last) reaches `interval`."""
+    changes = changes_since(info, states)
+    enough = min(max(GROWTH * (info.ratings if info else 0), FEWEST_CHANGES), MOST_CHANGES)
+    return changes >= enough or (changes > 0 and waited >= interval)
+
+
+def is_void(info: SnapshotInfo | None, states: Sequence[ShardState], era: str) -> bool:
+    """Whether the store may have lost something that the snapshot rests on."""
+    positions = info.positions if info else [0] * len(states)
+    connects = all(state.trimmed_to <= at <= state.head for state, at in zip(states, positions, strict=True))
+    return not connects or (info is not None and info.era != era)
+
+
+def recluster(
+    store: Store, settings: ModelSettings, progress: scan.Progress | None = None
+) -> SnapshotInfo | None:
+    """Build and publish a snapshot. Returns `None` if another came first, or the store rolled back."""
+    began = time.perf_counter()
+    previous, era, states = store.snapshot_info(), store.era(), store.states()
+    contents = _build(store, settings, [state.head for state in states], progress)
+    payload = contents.pack()
+    info = SnapshotInfo(
+        id=new_snapshot_id(),
+        number=previous.number + 1 if previous else 1,
+        built_at=times.now(),
+        build_seconds=time.perf_counter() - began,
+        era=era,
+        positions=[state.head for state in states],
+        changes=[state.changes for state in states],
+        ratings=sum(state.ratings for state in states),
+        cluster_sizes=contents.model.cluster_sizes().tolist(),
+    )
+    if store.era() != era or not store.publish(Snapshot(info, payload), previous.id if previous else 0):
+        return None
+    store.trim(info)
+    return info
+
+
+def new_snapshot_id() -> int:
+    return secrets.randbelow(2**53 - 1) + 1
+
+
+def _build(
+    store: Store, settings: ModelSettings, positions: list[int], progress: scan.Progress | None
+) -> Contents:
+    users = store.users()
+    catalogue = scan.catalogue(store)
+    ahead: dict[int, int] = {}
+
+    def read(some: Keys, progress: scan.Progress | None = None) -> Iterator[Profiles]:
+        for profiles, stored in scan.pages(store, some, progress):
+            for user, version in zip(profiles.users.tolist(), stored.versions, strict=True):
+                if version > positions[shard_of(user, store.shards)]:
+                    ahead[user] = version
+            yield profiles.rated()
+
+    # A key's high bits pick its shard. Its low bits give a sample that every build agrees on.
+    users = users[np.argsort(users & 0xFFFFFFFF, kind="stable")]
+    sample = _first_ratings(read(users[: build.SAMPLE_USERS]), build.SAMPLE_RATINGS)
+    rest = read(np.sort(users[len(sample.users) :]), progress)
+    model = build.build(settings, sample, chain([sample], rest), catalogue.for_model())
+    return Contents(model, catalogue, ahead)
+
+
+def _first_ratings(pages: Iterable[Profiles], enough: int) -> Profiles:
+    """The first pages that together hold `enough` ratings, in order of key."""
+    taken = []
+    for page in pages:
+        taken.append(page)
+        enough -= len(page.rows)
+        if enough <= 0:
+            break
+    joined = Profiles.joined(taken)
+    return joined.take(np.argsort(joined.users))
