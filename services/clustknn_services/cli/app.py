@@ -18,7 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for found in pkgutil.iter_modules(cli.__path__):
-    if found.name != "app" and hasattr(m := importlib.import_module(f"{cli.__name__}.{found.name}"), "commands"):
+    if found.name != "app" and hasattr(
+        m := importlib.import_module(f"{cli.__name__}.{found.name}"), "commands"
+    ):
         app.add_typer(m.commands)
 
 
@@ -32,4 +34,7 @@ def main() -> None:
         app(prog_name="clustknn")
     except UserError as error:
         err.print(f"error: {error}")
-        sys.exit(1)
+        sys.exit(2)
+    except OSError as error:
+        err.print(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(2)

@@ -23,9 +23,11 @@ out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 
-def flags(parameter: str, model: type[BaseModel], *names: str) -> Callable[[Command], Command]:
+def flags(
+    parameter: str, model: type[BaseModel], *names: str, skip: str = ""
+) -> Callable[[Command], Command]:
     """Give a command one flag for each named field of `model` (all by default), and pass it the result."""
-    fields = {name: model.model_fields[name] for name in names or model.model_fields}
+    fields = {name: model.model_fields[name] for name in names or model.model_fields if name != skip}
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -55,7 +57,12 @@ def _validated(model: type[BaseModel], given: dict[str, Any]) -> BaseModel:
     try:
         return model(**given)
     except ValidationError as error:
-        raise UserError.of(error, lambda name: "--" + name.replace("_", "-")) from None
+        raise UserError.of(error, lambda name: _spelling(name, given)) from None
+
+
+def _spelling(name: str, given: dict[str, Any]) -> str:
+    """A setting as the user gave it."""
+    return "--" + name.replace("_", "-") if name in given else f"CLUSTKNN_{name.upper()}"
 
 
 @contextmanager
@@ -74,6 +81,11 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
                     err.print(f"{description}: {done:,} of {total:,}")
 
         yield advance
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot steer the terminal."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -100,5 +112,5 @@ def _readable(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.4f}".rstrip("0").rstrip(".")
     if isinstance(value, list | tuple):
-        return ", ".join(map(_readable, value))
-    return str(value)
+        return ", ".join(map(_readable, value)) or "-"
+    return printable(str(value))
