@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from clustknn.errors import UserError
 from local import background
 from local.install import SOURCES, STACK, StackError, kafka_jars, program
 from local.kafka import Kafka
@@ -51,7 +52,9 @@ def up(
         background.keep(folder, [redis, prometheus, kafka])
         return
     background.detach(folder, [*sys.argv[1:], "--foreground"])
-    print(f"Kafka       {kafka.bootstrap}\nRedis       {redis.url}\nPrometheus  {prometheus.url}")
+    print(f"Kafka       {kafka.bootstrap}")
+    print(f"Redis       {redis.url}")
+    print(f"Prometheus  {prometheus.url}/api/v1/query?query=up")
     print(f"Their data and logs are in {folder}. `make down` stops them.")
 
 
@@ -64,6 +67,20 @@ def down(folder: Folder = STACK / "up") -> None:
     )
 
 
+@app.command()
+def demo(
+    source: Annotated[
+        str | None, typer.Option(help="What `clustknn send` takes; ml-100k by default.")
+    ] = None,
+    rate: Annotated[float, typer.Option(min=1, help="Ratings a second, once the history is in.")] = 100,
+) -> None:
+    """Stream ratings through a throwaway stack, and watch a list change."""
+    from local.demo.show import show
+
+    _install_servers()
+    show(source, rate)
+
+
 def _install_servers() -> None:
     program("redis-server")
     program("prometheus")
@@ -74,5 +91,5 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="python -m local")
-    except StackError as error:
+    except (StackError, UserError) as error:
         sys.exit(f"error: {error}")

@@ -32,14 +32,14 @@ tests:
   - name: one service waits for Redis
     interval: 1m
     input_series:
-      - { series: 'clustknn_server_up{server="redis", instance="a"}', values: 1 0 1 1 0x5 }
-      - { series: 'clustknn_server_up{server="redis", instance="b"}', values: 1x9 }
-      - { series: 'clustknn_server_up{server="kafka", instance="a"}', values: 1x9 }
+      - { series: 'clustknn_server_up{server="redis", instance="a"}', values: 0x3 1 0x9 }
+      - { series: 'clustknn_server_up{server="redis", instance="b"}', values: 1x14 }
+      - { series: 'clustknn_server_up{server="kafka", instance="a"}', values: 1x14 }
     promql_expr_test:
       - expr: &firing count without (alertstate, severity) (ALERTS{alertstate="firing", alertname!="ClustknnServiceDown"})
         eval_time: 3m
       - expr: *firing
-        eval_time: 7m
+        eval_time: 11m
         exp_samples: [{ labels: '{alertname="ClustknnServerUnreachable", server="redis"}', value: 1 }]
 
   - name: lag grows, then drains, and a partition that two consumers report counts once

@@ -24,7 +24,7 @@ groups:
 
       - alert: ClustknnServerUnreachable
         expr: min by (server) (clustknn_server_up) == 0
-        for: 2m
+        for: 5m # longer than a first start, which compiles before it connects
         labels: { severity: critical }
         annotations:
           summary: "A service is waiting for {{ $labels.server }}."
