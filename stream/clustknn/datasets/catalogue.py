@@ -4,8 +4,8 @@ from clustknn.datasets.layout import Layout
 from clustknn.datasets.ratings import checked_ids
 from clustknn.datasets.rows import fault, shown
 from clustknn.datasets.table import Item
-from clustknn.errors import BadEvent, UserError
-from clustknn.events import item_event
+from clustknn.errors import UserError
+from clustknn.limits import TAG_CHARACTERS, TAGS_PER_ITEM, TITLE_CHARACTERS
 
 AVAILABLE = (
     {"": None}
@@ -24,7 +24,7 @@ def read_items(layout: Layout) -> list[Item]:
                 items.append(
                     _item(row["item"], row.get("title", ""), row.get("tags", ""), row.get("available", ""))
                 )
-            except (BadEvent, UserError) as error:
+            except UserError as error:
                 raise fault(layout.file, row["line"], str(error)) from None
     if not items:
         raise UserError(f"{layout.file.name} has a header but no items")
@@ -34,11 +34,12 @@ def read_items(layout: Layout) -> list[Item]:
 def _item(item_id: str, title: str, tags: str, available: str) -> Item:
     if available.casefold() not in AVAILABLE:
         raise UserError(f"available is {shown(available)}; write true or false, yes or no, 1 or 0")
-    item = Item(item_id, title or None, _split_tags(tags) if tags else None, AVAILABLE[available.casefold()])
-    item_event(
-        {"item_id": item_id, "title": title, "tags": list(item.tags or ())}, time=1
-    )  # Checks the limits.
-    return item
+    if len(title) > TITLE_CHARACTERS:
+        raise UserError(f"the title is longer than {TITLE_CHARACTERS:,} characters")
+    split = _split_tags(tags)
+    if len(split) > TAGS_PER_ITEM or any(len(tag) > TAG_CHARACTERS for tag in split):
+        raise UserError(f"an item has at most {TAGS_PER_ITEM:,} tags, of {TAG_CHARACTERS} characters each")
+    return Item(item_id, title or None, split if tags else None, AVAILABLE[available.casefold()])
 
 
 def _split_tags(cell: str) -> tuple[str, ...]:

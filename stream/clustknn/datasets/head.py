@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -19,7 +20,7 @@ NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
 EXPORT = re.compile(
     r"user_id,item_id,rating,timestamp\r?\n.*?,\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z\r?\n", re.DOTALL
 )
-"""How a file from `clustknn export` begins. Its ids are exact, spaces and all."""
+"""How a file from `clustknn export` begins. Its ids keep their spaces, and may be guarded."""
 
 
 class Head:
@@ -30,8 +31,7 @@ class Head:
         skipped = options.skip_lines or 0
         with open_text(file, options.encoding) as text:
             lines = list(islice(text, skipped, skipped + HEAD_LINES))
-        exported = bool(EXPORT.match("".join(lines)))
-        self.keep_spaces = exported if options.keep_spaces is None else options.keep_spaces
+        self.exported = bool(EXPORT.match("".join(lines)))
         delimiters = [options.delimiter] if options.delimiter else DELIMITERS
         self.splits = {delimiter: self._split(lines, delimiter, skipped + 1) for delimiter in delimiters}
         if not any(self.splits.values()):
@@ -42,22 +42,19 @@ class Head:
         chosen = {role for role, column in self.options.columns.items() if column}
         if chosen - {"item"}:
             return chosen <= ITEMS.names.keys()
-        for rows in self.splits.values():
-            for row in rows:
-                if matches(row.cells, RATINGS, self.options.columns).keys() & {"user", "rating"}:
-                    return False
-                if {"item"} < matches(row.cells, ITEMS, self.options.columns).keys():
-                    return True
+        for _, row in self._possible_headers():
+            if matches(row.cells, RATINGS, self.options.columns).keys() & {"user", "rating"}:
+                return False
+            if {"item"} < matches(row.cells, ITEMS, self.options.columns).keys():
+                return True
         return False
 
     def layout(self, kind: Kind) -> Layout:
-        chosen = self.options.columns
-        for role, column in chosen.items():
-            if (role not in kind.names) if column else (role in kind.required):
-                raise UserError(
-                    f"--columns {role}={column}: this file needs {', '.join(kind.required)}, "
-                    f"and takes only {', '.join(kind.names)}"
-                )
+        for role, column in self.options.columns.items():
+            if column and role not in kind.names:
+                raise UserError(f"--columns: this kind of file has no {role}, only {', '.join(kind.names)}")
+            if not column and role in kind.required:
+                raise UserError(f"--columns: this kind of file cannot do without its {role}")
         if self.options.header is not False and (header := self._header(kind)):
             return self._under_header(kind, *header)
         delimiter = max(self.splits, key=lambda each: self._regularity(each, kind))
@@ -69,7 +66,8 @@ class Head:
         return self._by_position(kind, delimiter)
 
     def _dialect(self, delimiter: str) -> Dialect:
-        return Dialect(delimiter, self.options.quotes, self.keep_spaces)
+        keep_spaces = self.exported if self.options.keep_spaces is None else self.options.keep_spaces
+        return Dialect(delimiter, self.options.quotes, keep_spaces, guarded=self.exported)
 
     def _split(self, lines: list[str], delimiter: str, first: int) -> list[Row]:
         rows = []
@@ -84,51 +82,50 @@ class Head:
     def _regularity(self, delimiter: str, kind: Kind) -> tuple[int, int]:
         """How many rows have cells enough; failing that, how many are split at all."""
         widths = [len(row.cells) for row in self.splits[delimiter]]
-        return sum(width >= max(2, len(kind.required)) for width in widths), sum(
-            width > 1 for width in widths
-        )
+        enough = max(2, len(kind.required))
+        return sum(width >= enough for width in widths), sum(width > 1 for width in widths)
 
     def _named(self, row: Row, kind: Kind) -> set[Role]:
         """The roles that a row fills by name, as opposed to a number in --columns."""
         chosen = self.options.columns
         return {role for role in matches(row.cells, kind, chosen) if not chosen.get(role, "").isdecimal()}
 
-    def _header(self, kind: Kind) -> tuple[str, Row] | None:
+    def _possible_headers(self) -> Iterator[tuple[str, Row]]:
+        """Rows of several cells. Words parted by spaces are prose if they hold another delimiter."""
         for delimiter, rows in self.splits.items():
             for row in rows:
-                found = matches(row.cells, kind, self.options.columns)
-                complete = len(found) > 1 and found.keys() >= set(kind.required)
-                if complete and self._named(row, kind) and not _has_number(row, found.get("rating", [])):
-                    return delimiter, row
+                prose = delimiter == " " and any(other in "".join(row.cells) for other in DELIMITERS[:-1])
+                if len(row.cells) > 1 and not prose:
+                    yield delimiter, row
+
+    def _header(self, kind: Kind) -> tuple[str, Row] | None:
+        for delimiter, row in self._possible_headers():
+            found = matches(row.cells, kind, self.options.columns)
+            complete = len(found) > 1 and found.keys() >= set(kind.required)
+            if complete and self._named(row, kind) and not _has_number(row, found.get("rating", [])):
+                return delimiter, row
         return None
 
     def _is_data(self, row: Row) -> bool:
         """Whether a row has a number where a rating would be, and is not a data frame's 0,1,2."""
-        rating = self.options.columns.get("rating", "")
-        places = [int(rating) - 1] if rating.isdecimal() else list(range(len(row.cells)))
-        numbered = row.cells == [str(at) for at in range(len(row.cells))]
-        return len(row.cells) >= 3 and _has_number(row, places) and not numbered
+        columns = range(len(row.cells))
+        places = matches([""] * len(columns), RATINGS, self.options.columns).get("rating", columns)
+        return len(columns) >= 3 and _has_number(row, places) and row.cells != list(map(str, columns))
 
     def _no_header(self, kind: Kind, delimiter: str) -> UserError:
         row = max(self.splits[delimiter], key=lambda row: len(self._named(row, kind)))
-        if self._named(row, kind):
+        if len(row.cells) > 1 and self._named(row, kind):
             return self._lacking(kind, row)
-        example = ",".join(f"{role}=NAME" for role in kind.required)
+        cause = f"{_listed(row)} is neither a known header nor plainly data"
+        others = "or settle it with --header, --no-header, --skip-lines or --delimiter"
         return fault(
-            self.file,
-            row.line,
-            f"{_listed(row)} is neither a known header nor plainly data; name the columns with "
-            f"--columns {example}, or settle it with --header, --no-header, --skip-lines or --delimiter",
+            self.file, row.line, f"{cause}; name the columns with {_naming(kind.required)}, {others}"
         )
 
     def _lacking(self, kind: Kind, row: Row) -> UserError:
         missing = self._missing(kind, row)
         cause = f"no {' or '.join(missing)} column among {_listed(row)}"
-        return fault(
-            self.file,
-            row.line,
-            f"{cause}; say which with --columns {','.join(f'{role}=NAME' for role in missing)}",
-        )
+        return fault(self.file, row.line, f"{cause}; say which with {_naming(missing)}")
 
     def _missing(self, kind: Kind, row: Row) -> list[Role]:
         found = matches(row.cells, kind, self.options.columns)
@@ -136,68 +133,68 @@ class Head:
         return [role for role in wanted if role not in found]
 
     def _under_header(self, kind: Kind, delimiter: str, header: Row) -> Layout:
+        columns = self._columns(kind, header)
+        note = "columns " + ", ".join(f"{role}={shown(header.cells[at])}" for role, at in columns.items())
+        if unused := [name for at, name in enumerate(header.cells) if name and at not in columns.values()]:
+            note += f"; not used: {', '.join(map(shown, unused))}"
+        notes = (note, *self._title_notes(delimiter, header, columns))
+        start = header.line + 1 + sum(name.count("\n") for name in header.cells)
+        dialect = self._dialect(delimiter)
+        return Layout(self.file, self.options.encoding, dialect, start, len(header.cells), columns, notes)
+
+    def _columns(self, kind: Kind, header: Row) -> dict[Role, int]:
         if self._missing(kind, header):
             raise self._lacking(kind, header)
         found = matches(header.cells, kind, self.options.columns)
         for role, places in found.items():
             if len(places) > 1:
                 rivals = " or ".join(f"{shown(header.cells[at])} (column {at + 1})" for at in places)
-                raise fault(
-                    self.file,
-                    header.line,
-                    f"the {role} may be {rivals}; choose, as in --columns {role}={places[0] + 1}",
-                )
-        columns = {role: places[0] for role, places in found.items()}
-        notes = ["columns " + ", ".join(f"{role}={shown(header.cells[at])}" for role, at in columns.items())]
-        if unused := [name for at, name in enumerate(header.cells) if name and at not in columns.values()]:
-            notes[0] += f"; not used: {', '.join(map(shown, unused))}"
+                cause = f"the {role} may be {rivals}; choose, as in {_numbering({role: places[0]})}"
+                raise fault(self.file, header.line, cause)
+        return {role: places[0] for role, places in found.items()}
+
+    def _title_notes(self, delimiter: str, header: Row, columns: dict[Role, int]) -> list[str]:
+        """Own up to passing over what stands above the header, which must not look like a rating."""
         above = [row for row in self.splits[delimiter] if row.line < header.line]
         for row in above:
-            if len(row.cells) == len(header.cells) and _has_number(row, found.get("rating", [])):
+            if len(row.cells) == len(header.cells) and _has_number(row, [columns.get("rating")]):
                 cause = f"this looks like data, but the header is on line {header.line}"
                 raise fault(self.file, row.line, f"{cause}; --skip-lines {header.line - 1} leaves it out")
-        if above:
-            notes.append(f"what stands above the header on line {header.line} is taken as a title")
-        start = header.line + 1 + sum(name.count("\n") for name in header.cells)
-        return Layout(
-            self.file,
-            self.options.encoding,
-            self._dialect(delimiter),
-            start,
-            len(header.cells),
-            columns,
-            tuple(notes),
-        )
+        return [f"what stands above the header on line {header.line} is taken as a title"] if above else []
 
     def _by_position(self, kind: Kind, delimiter: str) -> Layout:
         rows, chosen = self.splits[delimiter], self.options.columns
-        width = len(rows[0].cells)
-        usual: dict[Role, int] = dict(zip(kind.names, range(width), strict=False))
-        example = ",".join(f"{role}={at + 1}" for role, at in usual.items())
+        start, width = rows[0].line, len(rows[0].cells)
+        usual = dict(zip(kind.names, range(max(width, len(kind.required))), strict=False))
         if any(chosen.values()):
-            found = matches([""] * width, kind, chosen)
-            columns = {role: places[0] for role, places in found.items()}
-            doubt = "--columns must number each column" if self._missing(kind, Row(0, [""] * width)) else None
+            nameless = Row(start, [""] * width)
+            columns = {role: places[0] for role, places in matches(nameless.cells, kind, chosen).items()}
+            doubt = "--columns must number each column" if self._missing(kind, nameless) else None
         else:
             columns = {role: at for role, at in usual.items() if role not in chosen}
             doubt = _order_in_doubt(rows, columns, self.options) if kind is RATINGS else None
         if doubt:
-            raise fault(
-                self.file,
-                rows[0].line,
-                f"there is no header, and {doubt}; give the order, as in --columns {example}",
-            )
-        note = "no header; read as --columns " + ",".join(f"{role}={at + 1}" for role, at in columns.items())
+            cause = f"there is no header, and {doubt}; give the order, as in {_numbering(usual)}"
+            raise fault(self.file, start, cause)
+        notes = (f"no header; read as {_numbering(columns)}",)
         return Layout(
-            self.file, self.options.encoding, self._dialect(delimiter), rows[0].line, width, columns, (note,)
+            self.file, self.options.encoding, self._dialect(delimiter), start, width, columns, notes
         )
+
+
+def _naming(roles: Iterable[Role]) -> str:
+    return "--columns " + ",".join(f"{role}=NAME" for role in roles)
+
+
+def _numbering(columns: dict[Role, int]) -> str:
+    return "--columns " + ",".join(f"{role}={at + 1}" for role, at in columns.items())
 
 
 def _listed(row: Row) -> str:
     return ", ".join(map(shown, row.cells[:20]))
 
 
-def _has_number(row: Row, places: list[int]) -> bool:
+def _has_number(row: Row, places: Container[int | None]) -> bool:
     return any(NUMBER.fullmatch(cell) for at, cell in enumerate(row.cells) if at in places)
 
 
@@ -209,8 +206,8 @@ def _order_in_doubt(rows: list[Row], columns: dict[Role, int], options: ReadOpti
     user, item, rating, *rest = zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)
     if any(re.fullmatch(r"-?\d{1,3}[.,]\d{1,2}", cell) for cell in user + item):
         return "a column of ids holds what looks like ratings"
-    if not NUMBER.fullmatch(rating[0]):
-        return f"column 3 holds {shown(rating[0])}, which is no rating"
+    if sum(bool(NUMBER.fullmatch(cell)) for cell in rating) < len(rating) / 2:
+        return "column 3 does not hold numbers"
     if not options.scale and any(cell.isdecimal() and float(cell) > 100 for cell in rating):
         return "column 3 has numbers that look too large for ratings"
     if "time" in columns and all(re.fullmatch(r"\d{1,2}([.,]\d*)?", cell) for cell in rest[0]):

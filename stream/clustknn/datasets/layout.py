@@ -24,11 +24,11 @@ class Layout:
     def read(self, progress: OnProgress | None = None) -> Iterator[pl.DataFrame]:
         """Frames with `line` and a column of text for each role. A cell that a row lacks is empty."""
         cells = pl.col("cells")
-        roles = [
-            cells.list.get(at, null_on_oob=True).fill_null("").alias(role)
-            for role, at in self.columns.items()
-        ]
         for block in blocks(self.file, self.encoding, self.dialect, self.start, progress):
+            self.refuse(
+                block.filter(cells.list.len() == 1, pl.lit(self.width > 1)),
+                f"the row has one cell, and the table has {self.width} columns; mend or remove it",
+            )
             wide = block.filter(cells.list.len() > self.width)
             self.refuse(
                 wide.filter(cells.list.slice(self.width).list.join("") != ""),
@@ -36,7 +36,13 @@ class Layout:
                 f"a value that holds {self.dialect.delimiter!r} needs quotes around it",
             )
             if len(block):
-                yield block.select("line", *roles)
+                yield block.select("line", *map(self._text, self.columns))
+
+    def _text(self, role: Role) -> pl.Expr:
+        text = pl.col("cells").list.get(self.columns[role], null_on_oob=True).fill_null("").alias(role)
+        if role not in ("user", "item"):
+            return text.str.strip_chars() if self.dialect.keep_spaces else text
+        return text.str.replace(r"^'('*[=+\-@\t\r])", "$1") if self.dialect.guarded else text
 
     def refuse(self, rows: pl.DataFrame, cause: str) -> None:
         """Stop at the first of these rows, if there is one."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,7 +39,7 @@ def read_ratings(layout: Layout, options: ReadOptions, progress: OnProgress | No
         raise UserError(f"{layout.file.name} has no ratings")
     values = ratings.settle()
     _refuse_totals(layout, last, values)
-    return RatingTable(
+    table = RatingTable(
         name=layout.file.name,
         user_ids=users.names(),
         item_ids=items.names(),
@@ -47,7 +48,10 @@ def read_ratings(layout: Layout, options: ReadOptions, progress: OnProgress | No
         ratings=values,
         times=times.settle().astype(np.int64).view("datetime64[ms]") if times else None,
         scale=options.scale or Scale(float(values.min()), float(values.max())),
-        notes=layout.notes + tuple(_notes(last, left_out, options)),
+    )
+    omitted = [f"rows left out as not rated: {left_out:,}"] if options.not_rated else []
+    return replace(
+        table, notes=(*layout.notes, *omitted, *_id_notes(table), *_time_notes(table, last, options))
     )
 
 
@@ -116,10 +120,18 @@ def _refuse_totals(layout: Layout, last: pl.DataFrame, ratings: NDArray[np.float
         layout.refuse(last, "this is a row of totals, not a rating; remove it")
 
 
-def _notes(last: pl.DataFrame, left_out: int, options: ReadOptions) -> Iterator[str]:
-    if options.not_rated:
-        yield f"rows left out as not rated: {left_out:,}"
-    if "time" not in last.columns:
+def _id_notes(table: RatingTable) -> Iterator[str]:
+    """Warn of ids that a spreadsheet has dressed as numbers: 12.0, 1,031 or 9.78E+12."""
+    dressed = re.compile(r"\d+\.0+|\d{1,3}(,\d{3})+|\d(\.\d+)?[Ee]\+\d+")
+    for role, ids in (("user", table.user_ids), ("item", table.item_ids)):
+        if example := next(filter(dressed.fullmatch, ids), None):
+            yield f"ids are kept as text, so the {role} {example!r} will not match its plain number"
+
+
+def _time_notes(table: RatingTable, last: pl.DataFrame, options: ReadOptions) -> Iterator[str]:
+    if table.times is None:
         yield "no times, so the order of the rows is the order of events"
+    elif table.times.min() < np.datetime64("1971"):
+        yield "some times fall in 1970; if they are not epoch seconds, --date-format names their form"
     elif not re.fullmatch(r"[\d.]+|.*:.*(Z|UTC|[+-][\d:]+)", last["time"][0]):
         yield f"times that name no zone are taken as {options.timezone} (--timezone)"

@@ -29,6 +29,8 @@ class Dialect(NamedTuple):
     delimiter: str
     quotes: bool = True
     keep_spaces: bool = False
+    guarded: bool = False
+    """Whether an apostrophe was put before each id that a spreadsheet would run as a formula."""
 
 
 class Row(NamedTuple):
