@@ -1,6 +1,7 @@
 """Run contenders, keep their figures, and print all that is kept as Markdown tables."""
 
 import argparse
+import time
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -11,7 +12,7 @@ from benchmarks.accuracy.tables import Results, markdown
 from clustknn.evaluation.replay.baselines import Counts, Means
 from clustknn.evaluation.replay.ours import Ours
 from clustknn.settings import SIGNALS, ModelSettings
-from clustknn_services.cli.common import progress
+from clustknn_services.cli.common import err, progress
 
 SOURCES = ("ml-1m", "ml-100k", "ml-latest-small", "synthetic-fashion")
 
@@ -45,8 +46,10 @@ def main() -> None:
     for source in arguments.sources:
         course = Course(source, arguments.folder)
         for name in chosen:
+            started = time.process_time()
             with threadpool_limits(1), progress(f"{source}, {name}") as advance:
                 course.run(name, EVERY_RUN[name], advance)
+            err.print(f"{source}, {name}: {time.process_time() - started:.0f} CPU-seconds")
         if kept := [run for name in EVERY_RUN if (run := course.kept(name))]:
             runs[source] = kept
     print(markdown(Results(runs), list(ABLATIONS)))

@@ -1,7 +1,6 @@
 """One contender on one stream, and the file in which its figures are kept."""
 
 import hashlib
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -21,7 +20,6 @@ RETURNS = 12_000
 
 class Run(BaseModel):
     fingerprint: str
-    cpu_seconds: float
     groups: dict[str, Group]
 
 
@@ -42,10 +40,9 @@ class Course:
         self.folder = folder / stream.table.name
 
     def run(self, name: str, make: Maker, progress: OnProgress) -> None:
-        started = time.process_time()
         answers = ask(self.stream, make(self.stream), progress)
         groups = {part: measure(self.stream, answers, chosen) for part, chosen in self.parts.items()}
-        run = Run(fingerprint=self.fingerprint, cpu_seconds=time.process_time() - started, groups=groups)
+        run = Run(fingerprint=self.fingerprint, groups=groups)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / f"{name}.json").write_text(run.model_dump_json(indent=1), encoding="utf-8")
 

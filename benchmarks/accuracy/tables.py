@@ -57,13 +57,10 @@ class Results:
 
     def ablation(self, methods: Sequence[str]) -> list[list[str]]:
         def cell(source: str, method: str) -> str:
-            parts = ((ALL, "hit_rate"), ("returning", "hit_rate"), (ALL, "mae"))
-            return " / ".join(
-                dict.fromkeys(self.cell(source, users, [figure], method) for users, figure in parts)
-            )
+            return " / ".join(self.cell(source, users, ["hit_rate"], method) for users in (ALL, "returning"))
 
         rows = [[method, *(cell(source, method) for source in self.runs)] for method in (OURS, *methods)]
-        return [["hit rate@10 / returning / MAE", *self.runs], *rows]
+        return [["hit rate@10: all / returning", *self.runs], *rows]
 
     def targets(self) -> Iterator[list[str]]:
         yield ["source", "measure", "result", "target", "goal"]
