@@ -88,7 +88,8 @@ def _install_servers() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)  # tidy up as for Ctrl-C
     try:
         app(prog_name="python -m local")
     except (StackError, UserError) as error:

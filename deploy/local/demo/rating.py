@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from clustknn.datasets.table import RatingTable
+from clustknn_services.cli.common import printable
 from local.demo.system import NAMESPACE, System
 
 SHOWN = 10
@@ -19,31 +20,24 @@ SHOWN = 10
 
 def show_a_new_rating(system: System, table: RatingTable, console: Console) -> None:
     titles = {item.item_id: item.title for item in table.catalogue if item.title}
-    user = _recent_user(table)
+    user = int(np.bincount(table.users).argmin())  # the shorter a profile, the more one rating tells
     user_id = table.user_ids[user]
     before = _item_ids(system.stored_list(user_id))
     item_id = _well_liked_item(table, user, before)
 
     event: dict[str, Any] = {"user_id": user_id, "item_id": item_id, "rating": table.scale.high}
     if table.times is not None:  # a second after the stream's end, so that the calendar changes nothing
-        event["timestamp"] = f"{table.times.max() + np.timedelta64(1, 's')}Z"
-    rates = f" rates {titles.get(item_id, f'item {item_id}')}"
-    console.print(Text.assemble(f"\nUser {user_id}", (rates, "bold"), f" {table.scale.high:g}:"))
-    console.print(f"  Kafka <- {json.dumps(event)}", style="dim")
+        event["timestamp"] = int(table.times.max().astype("datetime64[s]").astype(int)) + 1
+    title = titles.get(item_id, f"item {item_id}")
+    console.print("\n" + printable(f"User {user_id} gives {title} a {table.scale.high:g}"), style="bold")
+    console.print(f"  {json.dumps(event)}", style="dim")
 
     stale = system.stored_list(user_id)
     sent = system.produce(event)
     system.wait(lambda: system.stored_list(user_id) != stale, "the new list", pause=0.002)
     took = time.time() - sent
-    console.print(f"  Redis -> GET {NAMESPACE}:recs:{user_id}", style="dim")
+    console.print(printable(f"  GET {NAMESPACE}:recs:{user_id}"), style="dim")
     console.print(_side_by_side(before, _item_ids(system.stored_list(user_id)), titles, took))
-
-
-def _recent_user(table: RatingTable) -> int:
-    """Of the users with no more ratings than most, whose lists one rating can move, the last one seen."""
-    counts = np.bincount(table.users)
-    users = table.users if table.times is None else table.users[np.argsort(table.times, kind="stable")]
-    return int(users[counts[users] <= np.median(counts)][-1])
 
 
 def _well_liked_item(table: RatingTable, user: int, listed: list[str]) -> str:
@@ -66,7 +60,7 @@ def _side_by_side(before: list[str], after: list[str], titles: dict[str, str], t
     table.add_column(min_width=3)
     for rank, (old, new) in enumerate(zip_longest(before, after, fillvalue="")):
         move, colour = _move(new, rank, before)
-        names = [titles.get(item, item) for item in (old, new)]
+        names = [printable(titles.get(item, item)) for item in (old, new)]
         table.add_row(str(rank + 1), Text(names[0], "dim"), Text(names[1], colour), Text(move, colour))
     return table
 

@@ -47,7 +47,10 @@ def _watch(system: System, events: range, rows: Callable[[Figures], Rows], conso
 
         def all_applied() -> bool:
             figures = Figures.read(system.prometheus, time.monotonic() - began)
-            live.update(panel(figures.events - events.start, len(events), rows(figures)), refresh=True)
+            shown = rows(figures)
+            if figures.events >= events.stop:
+                del shown["Ingest"]  # what stays on the screen should not say 0 a second
+            live.update(panel(figures.events - events.start, len(events), shown), refresh=True)
             return figures.events >= events.stop and figures.lag == figures.backlog == 0
 
         system.wait(all_applied, "the stream", pause=0.5, patience=math.inf)
