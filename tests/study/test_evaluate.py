@@ -98,6 +98,20 @@ def test_a_special_value_is_no_rating(clustknn, ratings, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "kinds", ["", "--categorical group,noise", "--cap --scaling percentile --learn-weights"]
+)
+def test_users_are_compared_by_a_file_of_their_attributes(clustknn, tmp_path, kinds):
+    ratings, users = tmp_path / "ratings.csv", tmp_path / "users.csv"
+    rows = (f"{user},{item},{1 + 4 * ((user + item) % 2)}\n" for user in range(40) for item in range(10))
+    ratings.write_text("user,item,rating\n" + "".join(rows))
+    users.write_text(
+        "id,group,noise,blank\n" + "".join(f"{user},{user % 2},{user // 20},\n" for user in range(40))
+    )
+    flags = f"-a user-knn --measure mixed --attributes {users} --scoring vote --neighbours 3 --json {kinds}"
+    assert clustknn("evaluate", ratings, flags)["results"]["user-knn"]["mae"] == 0
+
+
 def test_the_report_has_the_papers_figures(clustknn, ratings, tmp_path):
     source, report = tmp_path / "<b>&.csv", tmp_path / "study.html"
     source.write_text(ratings.read_text())
@@ -121,8 +135,8 @@ def test_the_report_has_the_papers_figures(clustknn, ratings, tmp_path):
     ("flags", "reason"),
     [
         ("-a knn", "'knn' is not one of clustknn, "),
-        ("-a svd --clusters 5", "--clusters is ignored by svd"),
-        ("-a clustknn --neighbours 20", "--neighbours is ignored by clustknn"),
+        ("-a svd --clusters 5", r"--clusters \(CLUSTKNN_CLUSTERS\) is ignored by svd"),
+        ("-a clustknn --neighbours 20", "--neighbours .* is ignored by clustknn"),
         ("-a item-knn -a plsa --measure cosine", "--measure is ignored by item-knn, plsa"),
         ("--search voronoi --missing mean", "triangle inequality, which pearson does not obey"),
         ("--search voronoi --measure euclidean", "add --missing mean"),
@@ -140,6 +154,10 @@ def test_the_report_has_the_papers_figures(clustknn, ratings, tmp_path):
         ("-a user-knn --measure mixed --missing mean", "--missing is about ratings"),
         ("-a user-knn --measure mixed --scaling centre", "takes off a mean rating"),
         ("-a user-knn --measure mixed", "has no user attributes"),
+        ("--attributes users.csv", "--attributes is ignored without --measure mixed"),
+        ("-a user-knn --measure mixed --categorical zip", "--categorical is ignored without --attributes"),
+        ("-a user-knn --measure mixed --attributes nowhere.csv", "cannot read nowhere.csv"),
+        ("--dask tcp://127.0.0.1:port", "cannot reach a scheduler at tcp://127.0.0.1:port"),
         ("--folds 1", "--folds: .* greater than or equal to 2"),
         ("--workers 2 --dask tcp://127.0.0.1:0", "--workers is ignored with --dask"),
         ("--report nowhere/study.html", "there is no folder nowhere"),
@@ -153,7 +171,7 @@ def test_nonsense_is_refused_with_the_reason(clustknn, ratings, flags, reason):
 def test_accuracy_on_movielens_100k_holds(clustknn, movielens):
     limits = {"clustknn": 0.725, "clustknn-classic": 0.745, "user-knn": 0.735, "item-knn": 0.74, "svd": 0.735}
     limits |= {"plsa": 0.755, "personality-diagnosis": 0.82, "baseline": 0.75}
-    results = clustknn("evaluate", movielens("ml-100k"), "--json")["results"]
+    results = clustknn("evaluate", movielens("ml-100k"), "--json --workers 1")["results"]
     assert {name: each["mae"] for name, each in results.items() if each["mae"] > limits[name]} == {}
 
 

@@ -6,10 +6,10 @@ from scipy.sparse import csr_array
 from scipy.spatial import distance
 
 from clustknn.datasets.table import UserAttributes
+from clustknn.evaluation.knn.attributes import Attributes
 from clustknn.evaluation.knn.measures import Measure
 from clustknn.evaluation.knn.neighbourhood import Neighbourhood, Toolbox
 from clustknn.evaluation.knn.options import KnnOptions
-from clustknn.evaluation.knn.prepare import Attributes
 from clustknn.evaluation.knn.ratings import matrix
 from tests.study.tables import GAP, table_of, tastes
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import surprise
 
+from clustknn.evaluation.knn.attributes import Attributes
 from clustknn.evaluation.knn.neighbourhood import Neighbourhood, Toolbox
 from clustknn.evaluation.knn.options import KnnOptions
-from clustknn.evaluation.knn.prepare import Attributes
 from clustknn.evaluation.knn.ratings import Biases, hold_out
 from clustknn.evaluation.knn.scoring import Opinions
 from clustknn.evaluation.knn.weights import learn_weights

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from clustknn.evaluation.knn import search
+from clustknn.evaluation.knn.attributes import Attributes
 from clustknn.evaluation.knn.neighbourhood import Neighbourhood, Toolbox
 from clustknn.evaluation.knn.options import KnnOptions
-from clustknn.evaluation.knn.prepare import Attributes
 from clustknn.evaluation.knn.workers import local_workers
 from clustknn.evaluation.study.sweep import nearest_users
 from tests.study.tables import GAP, gaps, table_of, tastes

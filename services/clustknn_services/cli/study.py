@@ -14,7 +14,15 @@ from clustknn.datasets.options import ReadOptions
 from clustknn.evaluation.knn.options import KnnChoices, KnnOptions
 from clustknn.evaluation.knn.workers import Workers, dask_workers, local_workers
 from clustknn.evaluation.report import check_ready
-from clustknn.evaluation.study.options import NAMES, TUNABLE, StudyOptions, StudyPlan, TuneOptions, TunePlan
+from clustknn.evaluation.study.options import (
+    NAMES,
+    TUNABLE,
+    AttributeOptions,
+    StudyOptions,
+    StudyPlan,
+    TuneOptions,
+    TunePlan,
+)
 from clustknn_services.cli.common import AsJson, err, flags, out, print_json, progress
 from clustknn_services.cli.source import Source, read_source
 
@@ -56,12 +64,14 @@ class Pool(BaseModel):
 @commands.command(epilog="Example: clustknn evaluate ml-100k -a clustknn -a user-knn --report study.html")
 @flags("reading", ReadOptions)
 @flags("pool", Pool)
+@flags("users", AttributeOptions)
 @flags("knn", KnnOptions)
 @flags("options", StudySettings)
 def evaluate(
     source: Source,
     options: StudySettings,
     knn: KnnOptions,
+    users: AttributeOptions,
     pool: Pool,
     reading: ReadOptions,
     algorithms: Annotated[list[str] | None, _algorithms(NAMES, "By default, all.")] = None,
@@ -70,7 +80,7 @@ def evaluate(
 ) -> None:
     """Compare algorithms by cross-validation, as the ClustKNN paper does.
 
-    The flags from --missing to --cells are for clustknn-classic and user-knn.
+    The flags from --missing to --categorical are for clustknn-classic and user-knn.
     """
     plan = StudyPlan.of(algorithms or [], options, knn)
     if report:
@@ -78,7 +88,7 @@ def evaluate(
     from clustknn.evaluation.study import crossval, sweep, tables
 
     with pool.open() as workers:
-        table, attributes = _read(source, reading, [knn])
+        attributes, table = _attributes(source, users, [knn]), read_source(source, reading)
         with progress("Cross-validating") as advance:
             study = crossval.evaluate(table, plan, attributes, workers, advance)
         if as_json:
@@ -99,12 +109,14 @@ def evaluate(
 @commands.command(epilog="Example: clustknn tune ml-100k --clusters 50,100,200 --report tuning.html")
 @flags("reading", ReadOptions)
 @flags("pool", Pool)
+@flags("users", AttributeOptions)
 @flags("choices", KnnChoices, *(name for name in KnnChoices.model_fields if name != "measure"))
 @flags("options", TuneOptions)
 def tune(
     source: Source,
     options: TuneOptions,
     choices: KnnChoices,
+    users: AttributeOptions,
     pool: Pool,
     reading: ReadOptions,
     algorithms: Annotated[list[str] | None, _algorithms(TUNABLE, "By default, the first two.")] = None,
@@ -118,7 +130,7 @@ def tune(
     from clustknn.evaluation.study import tables, tuning
 
     with pool.open() as workers:
-        table, attributes = _read(source, reading, plan.variants)
+        attributes, table = _attributes(source, users, plan.variants), read_source(source, reading)
         with progress("Tuning") as advance:
             tuned = tuning.tune(table, plan, attributes, workers, advance)
     if as_json:
@@ -136,13 +148,22 @@ def tune(
         err.print(f"Wrote {report}")
 
 
-def _read(
-    source: str, reading: ReadOptions, variants: Iterable[KnnOptions]
-) -> tuple["RatingTable", "UserAttributes | None"]:
+def _attributes(
+    source: str, users: AttributeOptions, variants: Iterable[KnnOptions]
+) -> "UserAttributes | None":
+    if not users.wanted_by(variants):
+        return None
     from clustknn.datasets.sources import load_user_attributes
+    from clustknn.evaluation.knn.attributes import read_attributes
 
-    table = read_source(source, reading)
-    return table, load_user_attributes(source) if any(each.measure == "mixed" for each in variants) else None
+    known = (
+        read_attributes(users.attributes, users.categorical)
+        if users.attributes
+        else load_user_attributes(source)
+    )
+    numeric, categorical = (", ".join(names) or "none" for names in (known.numeric, known.categorical))
+    err.print(f"Attributes of {len(known.user_ids):,} users. Numeric: {numeric}. Categorical: {categorical}.")
+    return known
 
 
 def _about(table: "RatingTable", folds: int) -> dict[str, Any]:

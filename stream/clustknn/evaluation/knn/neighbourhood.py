@@ -9,9 +9,10 @@ from scipy.sparse import csc_array, csr_array
 
 from clustknn.datasets.table import RatingTable
 from clustknn.errors import UserError
+from clustknn.evaluation.knn.attributes import Attributes
 from clustknn.evaluation.knn.measures import Measure, Rows
 from clustknn.evaluation.knn.options import KnnOptions
-from clustknn.evaluation.knn.prepare import Attributes, Preparation, whitener
+from clustknn.evaluation.knn.prepare import Preparation, whitener
 from clustknn.evaluation.knn.ratings import (
     Biases,
     Floats,

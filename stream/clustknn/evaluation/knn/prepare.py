@@ -5,14 +5,12 @@ training users' own values, so users and centroids are treated alike.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse import csr_array
 
-from clustknn.datasets.table import UserAttributes
 from clustknn.errors import UserError
 from clustknn.evaluation.knn.measures import Singles
 from clustknn.evaluation.knn.options import KnnOptions, Scaling
@@ -29,34 +27,6 @@ from clustknn.evaluation.knn.ratings import (
 
 MOST_CELLS = 250_000_000
 """In a filled matrix or a covariance: 1 GB."""
-
-
-class Attributes(NamedTuple):
-    """A row for each user of a table. An unknown number is NaN; an unknown category is like no other."""
-
-    numeric: Floats
-    codes: NDArray[np.int64]
-
-    @classmethod
-    def of(cls, known: UserAttributes, user_ids: NDArray[np.object_]) -> Self:
-        row_of = {user: row for row, user in enumerate(known.user_ids)}
-        rows = np.array([row_of.get(user, -1) for user in user_ids])
-        if (rows < 0).all():
-            raise UserError("--measure mixed: none of the users who rate has attributes")
-        numeric, codes = (
-            np.empty((len(rows), len(known.numeric))),
-            np.empty((len(rows), len(known.categorical)), int),
-        )
-        for column, numbers in enumerate(known.numeric.values()):
-            numeric[:, column] = np.where(rows < 0, np.nan, numbers[rows])
-        for column, names in enumerate(known.categorical.values()):
-            code = np.unique(names.astype(str), return_inverse=True)[1]
-            codes[:, column] = np.where(rows < 0, len(names) + np.arange(len(rows)), code[rows])
-        return cls(numeric, codes)
-
-    def observed(self) -> csr_array:
-        known = ~np.isnan(self.numeric)
-        return csr_array((self.numeric[known], known.nonzero()), shape=known.shape)
 
 
 @dataclass(frozen=True)
@@ -141,7 +111,7 @@ def _percentile(rows: csr_array, percent: float) -> Floats:
     return np.asarray(below + (above - below) * (places % 1))
 
 
-def _origin_and_unit(rows: csr_array, scaling: Scaling) -> tuple[Floats, Any]:
+def _origin_and_unit(rows: csr_array, scaling: Scaling) -> tuple[Floats, Floats]:
     size = rows.shape[1]
     if scaling == "z-score":
         mean = means(rows.indices, rows.data, size)

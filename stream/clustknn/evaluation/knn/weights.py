@@ -16,8 +16,8 @@ from scipy.sparse import csr_array
 
 from clustknn.datasets.table import RatingTable
 from clustknn.errors import UserError
+from clustknn.evaluation.knn.attributes import Attributes
 from clustknn.evaluation.knn.neighbourhood import Neighbourhood, Toolbox
-from clustknn.evaluation.knn.prepare import Attributes
 from clustknn.evaluation.knn.ratings import Biases, Floats, Positions, hold_out, matrix, means, with_values
 
 POWERS = (0, 0.25, 0.5, 1, 2)

@@ -73,11 +73,13 @@ def dask_workers(address: str) -> Iterator[Workers]:
     """The workers of the scheduler at `address`, each of which needs clustknn installed."""
     try:
         from distributed import Client
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise UserError("--dask needs Dask: install the `dask` extra, clustknn[dask]") from None
     try:
+        get_address_host_port(address)  # a client that is given a malformed address hangs as it closes
         client = Client(address, timeout=PATIENCE, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise UserError(f"--dask: cannot reach a scheduler at {address}: {error}") from None
     with client:
         try:

@@ -1,7 +1,8 @@
-"""What `evaluate` and `tune` may be asked, checked before any ratings are read."""
+"""What `evaluate` and `tune` may be asked, and what they refuse."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -49,6 +50,27 @@ class StudyOptions(FoldOptions):
     )
 
 
+class AttributeOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    attributes: Path | None = Field(
+        None,
+        description="For --measure mixed, a CSV file: user id, then attributes. By default, MovieLens's.",
+    )
+    categorical: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+        default_factory=tuple, description="Its columns whose numbers are only codes, such as zip,occupation."
+    )
+
+    def wanted_by(self, variants: Iterable[KnnOptions]) -> bool:
+        """Whether any of these needs attributes. Flags that would be ignored are refused."""
+        wanted = any(each.measure == "mixed" for each in variants)
+        if self.attributes and not wanted:
+            raise UserError("--attributes is ignored without --measure mixed")
+        if self.categorical and not self.attributes:
+            raise UserError("--categorical is ignored without --attributes")
+        return wanted
+
+
 class TuneOptions(FoldOptions):
     clusters: Annotated[tuple[Clusters, ...], BeforeValidator(_split)] = Field(
         default_factory=tuple, description="The numbers to try, such as 50,100,200. By default, up to 800."
@@ -76,7 +98,7 @@ class StudyPlan:
     def of(cls, names: Sequence[str], options: StudyOptions, knn: KnnOptions) -> Self:
         """With no names, every algorithm."""
         algorithms = _known(names, NAMES) or NAMES
-        _refuse_ignored(algorithms, options.model_fields_set | knn.model_fields_set, [knn])
+        _refuse_ignored(algorithms, options.model_fields_set | knn.model_fields_set, [knn], _flag_or_variable)
         return cls(algorithms, options, knn)
 
 
@@ -99,6 +121,10 @@ class TunePlan:
         return cls(algorithms, options, variants)
 
 
+def _flag_or_variable(name: str) -> str:
+    return f"{flag(name)} (CLUSTKNN_{name.upper()})" if name in StudyOptions.model_fields else flag(name)
+
+
 def _known(names: Sequence[str], allowed: Sequence[Name]) -> tuple[Name, ...]:
     for name in names:
         if name not in allowed:
@@ -107,12 +133,15 @@ def _known(names: Sequence[str], allowed: Sequence[Name]) -> tuple[Name, ...]:
 
 
 def _refuse_ignored(
-    algorithms: Sequence[Name], given: Collection[str], variants: Sequence[KnnOptions]
+    algorithms: Sequence[Name],
+    given: Collection[str],
+    variants: Sequence[KnnOptions],
+    spell: Callable[[str], str] = flag,
 ) -> None:
     for setting, takers in TAKEN_BY.items():
         if setting in given and not set(takers) & set(algorithms):
             raise UserError(
-                f"{flag(setting)} is ignored by {', '.join(algorithms)}: it is for {', '.join(takers)}"
+                f"{spell(setting)} is ignored by {', '.join(algorithms)}: it is for {', '.join(takers)}"
             )
     if "clustknn-classic" in algorithms and any(each.measure == "mixed" for each in variants):
         raise UserError(
