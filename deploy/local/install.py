@@ -46,6 +46,8 @@ SOURCES = {
     "promtool": Source(None, "^prom(etheus|tool)$"),  # newer releases split it off
     "openssl": Source("openssl", "openssl"),
     "docker-compose": Source("docker-compose", None, oldest=2),
+    "kcat": Source(None, "kcat"),
+    "curl": Source("curl", "curl"),
 }
 
 

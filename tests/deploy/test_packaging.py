@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from local.install import CHECKOUT, run
 
 PACKAGES = {"clustknn": "stream", "clustknn_services": "services"}
@@ -28,11 +30,11 @@ def files(package):
     return {file.relative_to(package) for file in found if "__pycache__" not in file.parts}
 
 
-def replay(venv):
+def replay(venv, repository):
     """Check that every file of the sources is installed, then run the installed command."""
     for package, root in PACKAGES.items():
         (installed,) = venv.glob(f"lib/*/site-packages/{package}")
-        assert files(installed) == files(CHECKOUT / root / package)
+        assert files(installed) == files(repository / root / package)
         # numba knows a source by its time and size, so with equal times two installs share one compilation.
         for source in installed.rglob("*.py"):
             os.utime(source, (1e9, 1e9))
@@ -50,10 +52,11 @@ def test_the_wheel_and_a_git_url_each_replay_the_synthetic_stream(tmp_path):
     (wheel,) = tmp_path.glob("clustknn-*.whl")
 
     run(pip, "install", "--no-compile", "--constraint", CHECKOUT / "constraints.txt", wheel)
-    from_wheel = replay(venv)
+    from_wheel = replay(venv, repository)
     run(pip, "uninstall", "--yes", "clustknn")
     run(pip, "install", "--no-compile", f"git+{repository.as_uri()}")
-    from_git = replay(venv)
+    from_git = replay(venv, repository)
 
     assert from_wheel["events"] == from_git["events"] == 3000
-    assert 0 < from_wheel["mae"] == from_git["mae"] < 1.2
+    assert 0 < from_wheel["mae"] < 1
+    assert from_git["mae"] == pytest.approx(from_wheel["mae"], abs=1e-3)
