@@ -47,7 +47,7 @@ def probe(follower: Follower, board: Board, batch: Batch, plan: Plan, chosen: Ke
     predicted = model.predict(profiles, np.arange(len(chosen)), rows["item"].copy(), at)
     probes["error"] = predicted - rows["rating"] / MILLI
     probes["like"] = rows["rating"] >= round(model.settings.scale.like * MILLI)
-    # With an earlier event of the same user in the batch, the stored list is not one that they would have seen.
+    # After an earlier event of theirs in the same batch, a user would have seen another list.
     follows = (batch.users == users[:, None]) & (batch.rows["time"] < rows["time"][:, None])
     probes["live"] = (ages < LIVE_WITHIN) & ~follows.any(axis=1)
 

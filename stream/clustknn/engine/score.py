@@ -47,7 +47,8 @@ class Scorer:
     def score_background(self) -> Scored:
         """Rewrite some lists whose user has gone quiet, or that an older model wrote."""
         follower = self.follower
-        edition = f"{follower.snapshot_id}:{follower.withdrawals}:{min(len(follower.catalogue.ids), SMALL_CATALOGUE)}"
+        items = min(len(follower.catalogue.ids), SMALL_CATALOGUE)
+        edition = f"{follower.snapshot_id}:{follower.withdrawals}:{items}"
         at = follower.running_time(times.now())
         return self._score(self.board.claim_background(BACKGROUND_PER_SHARD, at, edition))
 

@@ -74,8 +74,8 @@ class Namespace:
             )
         if scale is not None and scale != charter.scale:
             raise UserError(
-                f"Namespace {self.name} has the scale {charter.scale}, not {scale}. Unset SCALE to keep it, or "
-                "run `clustknn reset --yes` to rebuild from Kafka on the new scale."
+                f"Namespace {self.name} has the scale {charter.scale}, not {scale}. Unset SCALE to keep it, "
+                "or run `clustknn reset --yes` to rebuild from Kafka on the new scale."
             )
         return charter
 

@@ -1,0 +1,131 @@
+"""Offsets and changes move together, whatever a consumer believes."""
+
+import json
+from typing import NamedTuple
+
+import pytest
+
+from clustknn import limits, times
+from clustknn.engine.delivery import Delivery, Span
+from clustknn.engine.follower import Follower
+from clustknn.engine.verify import verify
+from tests.engine.rig import SETTINGS, START, crowd, describe, forget, rate, stored_ratings
+
+
+class Message(NamedTuple):
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes
+
+
+def span(events, start=0, end=None, partition=0):
+    """Offsets `start` to `end` of a partition that holds `events`."""
+    end = len(events) if end is None else end
+    values = [event if isinstance(event, bytes) else json.dumps(event).encode() for event in events]
+    return {
+        partition: Span(
+            start, end, [Message(partition, n, times.now(), values[n]) for n in range(start, end)]
+        )
+    }
+
+
+def consumer(store, rejected=None):
+    return Delivery(store, Follower(store, SETTINGS), ([] if rejected is None else rejected).extend)
+
+
+# In one millisecond the later arrival wins, so applying the first again would show.
+TIED = [rate("ann", "heat", 5), rate("ann", "heat", 1)]
+
+
+def test_a_consumer_that_stalled_and_wakes_changes_nothing(redis_store):
+    stalled, heir = consumer(redis_store), consumer(redis_store)
+    assert heir.deliver(span(TIED))
+    assert not stalled.deliver(span(TIED, 0, 1))
+    assert stored_ratings(redis_store) == {("ann", "heat"): (1, START)}
+    assert (heir.applied, stalled.applied, stalled.resume_points()) == (2, 0, {0: 2})
+
+
+def test_a_span_that_overlaps_the_stored_offset_is_applied_from_there(redis_store):
+    events = [*crowd(), describe("i1", title="One")]
+    first, second = consumer(redis_store), consumer(redis_store)
+    first.deliver(span(events, 0, 100))
+    assert second.deliver(span(events))
+    assert (first.applied + second.applied, second.unchanged) == (len(events), 0)
+
+
+def test_a_span_beyond_the_stored_offset_is_not_applied(redis_store):
+    delivery = consumer(redis_store)
+    assert not delivery.deliver(span(crowd(), 50))
+    assert stored_ratings(redis_store) == {}
+
+
+def test_a_batch_that_reached_only_some_shards_is_completed(redis_store, monkeypatch):
+    commit = redis_store.commit_with
+
+    def crash(commits, receipts):
+        commit(commits, dict(list(receipts.items())[:8]))
+        raise ConnectionError
+
+    with monkeypatch.context() as patch, pytest.raises(ConnectionError):  # noqa: PT012
+        patch.setattr(redis_store, "commit_with", crash)
+        consumer(redis_store).deliver(span(crowd()))
+    done, heir = len(stored_ratings(redis_store)), consumer(redis_store)
+    assert 0 < done < len(crowd())
+    assert heir.resume_points() == {0: 0}
+    assert heir.deliver(span(crowd()))
+    assert (heir.applied, heir.unchanged) == (len(crowd()) - done, 0)
+    assert verify(redis_store, SETTINGS) == ([], 30, len(crowd()))
+
+
+def test_two_consumers_that_race_for_one_user_both_land(redis_store, monkeypatch):
+    one, other = consumer(redis_store), consumer(redis_store)
+    commit = redis_store.commit_with
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        other.deliver(span([rate("ann", "up", 2, 1), rate("ann", "heat", 3, 3)], partition=1))
+        return commit(*arguments)
+
+    monkeypatch.setattr(redis_store, "commit_with", overtaken)
+    assert one.deliver(span([rate("ann", "heat", 5, 2), rate("ann", "jaws", 4, 4)]))
+    assert {item: value for (_, item), (value, _) in stored_ratings(redis_store).items()} == {
+        "up": 2,
+        "heat": 3,
+        "jaws": 4,
+    }
+    assert verify(redis_store, SETTINGS).differences == []
+
+
+def test_no_offset_passes_a_bad_message_until_its_letter_is_safe(redis_store):
+    def refuse(_):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        Delivery(redis_store, Follower(redis_store, SETTINGS), refuse).deliver(span([*TIED, b"{"]))
+    assert not any(redis_store.offsets())
+
+
+def test_ratings_past_a_users_limit_are_refused_and_the_rest_applied(redis_store, monkeypatch):
+    monkeypatch.setattr(limits, "ITEMS_PER_USER", 3)
+    events = [rate("ann", item, 3, item) for item in range(5)] + [rate("ann", 0, 5, 9), rate("bob", 4, 1)]
+    delivery = consumer(redis_store, rejected := [])
+    delivery.deliver(span(events))
+    assert [(message.offset, error.reason) for message, error in rejected] == [(3, "limit"), (4, "limit")]
+    assert (len(stored_ratings(redis_store)), delivery.applied, delivery.unchanged) == (4, 5, 0)
+    delivery.deliver(span([*events, forget("ann", 99)], len(events)))
+    assert list(stored_ratings(redis_store)) == [("bob", "4")]
+
+
+def test_items_past_the_catalogues_limit_are_refused(redis_store, monkeypatch):
+    monkeypatch.setattr(limits, "CATALOGUE_ITEMS", 2)
+    events = [
+        rate("ann", "a", 3),
+        rate("ann", "b", 3),
+        rate("ann", "c", 3),
+        describe("d"),
+        rate("bob", "a", 3),
+    ]
+    consumer(redis_store, rejected := []).deliver(span(events))
+    assert sorted(message.offset for message, _ in rejected) == [2, 3]
+    assert stored_ratings(redis_store).keys() == {("ann", "a"), ("ann", "b"), ("bob", "a")}
