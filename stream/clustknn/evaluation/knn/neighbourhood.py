@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
 from clustknn.datasets.table import RatingTable
 from clustknn.errors import UserError
 from clustknn.evaluation.knn.attributes import Attributes
-from clustknn.evaluation.knn.measures import Measure, Rows
+from clustknn.evaluation.knn.geometry import Geometry, by_attributes, by_ratings
 from clustknn.evaluation.knn.options import KnnOptions
-from clustknn.evaluation.knn.prepare import Preparation, whitener
 from clustknn.evaluation.knn.ratings import (
     Biases,
     Floats,
@@ -27,9 +26,6 @@ from clustknn.evaluation.knn.scoring import Opinions, closeness
 from clustknn.evaluation.knn.search import Blocks, Exhaustive, Search, Space
 from clustknn.evaluation.knn.voronoi import Voronoi
 from clustknn.evaluation.knn.workers import IN_THIS_THREAD, Workers
-
-SIGNIFICANCE = 50
-"""Herlocker and others (1999), whom the ClustKNN paper follows."""
 
 
 class Centroids(NamedTuple):
@@ -72,31 +68,24 @@ class Neighbourhood:
         clusters: Positions | None = None,
         weights: Floats | None = None,
     ) -> None:
-        self.options = toolbox.options
-        biases = Biases.fit(train)
-        self.levels = levels(train.ratings, train.scale)
-        self.effort = Effort()
-        users, centroids = matrix(train), None if clusters is None else Centroids.of(train, clusters)
+        users, biases = matrix(train), Biases.fit(train)
+        centroids = None if clusters is None else Centroids.of(train, clusters)
         candidates = users if centroids is None else centroids.means
         holders = candidates.T.tocsr()
+        self.options = toolbox.options
         self.space = Space(*_geometry(users, centroids, toolbox, biases, weights), holders)
         self.search = _search(self.space, toolbox)
+        self.effort = Effort()
+        self.levels = levels(train.ratings, train.scale)
+        self.fallback = biases if centroids is None else _as_served(biases, users)
 
-        own_means = np.where(np.diff(users.indptr) > 0, row_means(users), np.nan)
-        self.fallback = biases
-        if centroids is not None:  # the services answer with the user's mean
-            self.fallback = replace(
-                biases, users=np.nan_to_num(own_means - biases.mean), items=0 * biases.items
-            )
-        self._own_means = np.zeros(users.shape[0])
-        self._ratings = holders.data
+        self._own_means, self._ratings = np.zeros(users.shape[0]), holders.data
         if self.options.scoring == "adjusted":
-            self._own_means = own_means
+            self._own_means = _own_means(users)
             self._ratings = holders.data - row_means(candidates)[holders.indices]
-        self._support = np.ones(holders.nnz)
-        if self.options.observation_weights:
-            support = with_values(users, np.diff(users.indptr)[owners(users)])
-            self._support = (support if centroids is None else centroids.counts).T.tocsr().data
+        self._support = (
+            _support(users, centroids) if self.options.observation_weights else np.ones(holders.nnz)
+        )
 
     def opinions(self, users: Positions, items: Positions, k: int) -> Iterator[tuple[Positions, Opinions]]:
         """In batches: the positions of some pairs, and what each one's k neighbours make of it."""
@@ -124,44 +113,27 @@ class Neighbourhood:
 
 def _geometry(
     users: csr_array, centroids: Centroids | None, toolbox: Toolbox, biases: Biases, weights: Floats | None
-) -> tuple[Measure, Rows, Rows]:
-    """The measure, and the queries and points that it applies to."""
-    options, codes = toolbox.options, None
-    if options.measure == "mixed":
-        if toolbox.attributes is None or centroids is not None:
-            raise UserError("--measure mixed needs the attributes of users, which centroids do not have")
-        users, codes = toolbox.attributes.observed(), toolbox.attributes.codes
-    preparation = Preparation.fit(users, options, biases)
-    sides = [preparation.apply(rows) for rows in ([users] if centroids is None else [users, centroids.means])]
-    kept, categorical = preparation.kept, 0
-    if codes is not None:
-        sides, categorical = [np.hstack((np.asarray(sides[0]), codes), dtype=np.float32)], codes.shape[1]
-        kept = np.append(kept, users.shape[1] + np.arange(categorical))
-    if options.measure == "mahalanobis":
-        whiten = whitener(np.asarray(sides[0]), options.regularisation)
-        sides = [side @ whiten for side in sides]
-
-    weights = np.ones(len(kept)) if weights is None else weights[kept]
-    measure = Measure(options.measure, weights.astype(np.float32), options.power, categorical)
-    sides = [measure.ready(side) for side in sides]
-    queries, points = sides[0], sides[-1]
-    usual = SIGNIFICANCE if centroids is None else 0
-    measure = replace(
-        measure,
-        significance=usual if options.significance is None else options.significance,
-        unrelated=_unrelated(measure, queries, points),
-    )
-    return measure, queries, points if isinstance(points, np.ndarray) else csc_array(points)
+) -> Geometry:
+    if toolbox.options.measure != "mixed":
+        return by_ratings(users, centroids.means if centroids else None, toolbox.options, biases, weights)
+    if toolbox.attributes is None or centroids is not None:
+        raise UserError("the mixed distance needs attributes, and only users can have them")
+    return by_attributes(toolbox.attributes, toolbox.options, biases, weights)
 
 
-def _unrelated(measure: Measure, queries: Rows, points: Rows, sample: int = 100) -> float:
-    """No correlation at all, or the mean distance between rows from all over the two tables."""
-    if measure.is_correlation:
-        return 1.0
-    spread = (rows[np.arange(0, rows.shape[0], 1 + rows.shape[0] // sample)] for rows in (queries, points))
-    distances = measure.between(next(spread), next(spread))
-    apart = distances[np.isfinite(distances) & (distances > 0)]
-    return float(apart.mean()) if len(apart) else 1.0
+def _own_means(users: csr_array) -> Floats:
+    return np.where(np.diff(users.indptr) > 0, row_means(users), np.nan)
+
+
+def _as_served(biases: Biases, users: csr_array) -> Biases:
+    """With no centroid to go by, the services answer with the user's mean."""
+    return replace(biases, users=np.nan_to_num(_own_means(users) - biases.mean), items=0 * biases.items)
+
+
+def _support(users: csr_array, centroids: Centroids | None) -> Floats:
+    """For each item and holder: all of a user's ratings, or those of the item in a cluster."""
+    counts = centroids.counts if centroids else with_values(users, np.diff(users.indptr)[owners(users)])
+    return np.asarray(counts.T.tocsr().data, np.float64)
 
 
 def _search(space: Space, toolbox: Toolbox) -> Search:

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from clustknn.datasets.table import RatingTable
+from clustknn.evaluation.knn.geometry import SIGNIFICANCE
 from clustknn.evaluation.knn.measures import Measure
-from clustknn.evaluation.knn.neighbourhood import SIGNIFICANCE
 from clustknn.evaluation.knn.ratings import Biases, Floats, Positions, centred, matrix
 from clustknn.evaluation.knn.scoring import Opinions, closeness
 from clustknn.evaluation.knn.search import Exhaustive, Space
