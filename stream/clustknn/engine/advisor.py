@@ -7,14 +7,14 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from clustknn.engine.batch import Batch, Column, column
+from clustknn.engine.batch import Column, column
 from clustknn.engine.follower import Follower
-from clustknn.engine.lists import Recommendation, recommendations
+from clustknn.engine.lists import Recommendation
+from clustknn.engine.question import Fallback, Question, one_key
 from clustknn.errors import UserError
-from clustknn.ids import Id, checked_id, key_of, keyed
+from clustknn.ids import Id, checked_id, keyed
 from clustknn.model.live import Model
 from clustknn.model.profiles import Keys, Profiles
-from clustknn.scale import MILLI
 from clustknn.settings import ModelSettings
 from clustknn.store.base import Store
 from clustknn.times import Timestamp, to_millis
@@ -34,20 +34,18 @@ class Advisor:
 
     @property
     def model(self) -> Model:
-        with self._reading(np.empty(0, np.int64)):
-            return self._follower.model
+        with self._current() as follower:
+            return follower.model
 
     def ratings(self, user: Id) -> dict[str, float]:
         """The user's current ratings, oldest first."""
-        with self._reading(_key(user, "user_id")) as profile:
-            ids = self._follower.catalogue.ids
-            return {ids[item]: rating / MILLI for item, _, rating in profile.rows.tolist()}
+        with self._about(one_key(user, "user_id")) as question:
+            return question.ratings()
 
     def predict(self, user: Id, item: Id, at: Timestamp | None = None) -> float:
         """The rating that the user is expected to give, on the scale, for any user and any item."""
-        items = _key(item, "item_id")
-        with self._reading(_key(user, "user_id")) as profile:
-            return float(self._follower.model.predict(profile, np.zeros(1, np.int64), items, self._at(at))[0])
+        with self._about(one_key(user, "user_id"), at) as question:
+            return question.prediction(item)
 
     def predict_many(self, users: Column, items: Column, at: Timestamp | None = None) -> NDArray[np.float64]:
         """One prediction for each pair."""
@@ -57,10 +55,8 @@ class Advisor:
             raise UserError("users and items must be equally long")
         distinct, owners = np.unique(user_keys, return_inverse=True)
         order, predicted = owners.argsort(kind="stable"), np.empty(len(owners))
-        with self._reading(distinct) as profiles:
-            predicted[order] = self._follower.model.predict(
-                profiles, owners[order], item_keys[order], self._at(at)
-            )
+        with self._about(distinct, at) as (follower, profiles, moment):
+            predicted[order] = follower.model.predict(profiles, owners[order], item_keys[order], moment)
         return predicted
 
     def recommend(
@@ -73,17 +69,17 @@ class Advisor:
         tag: str | None = None,
         exclude: Iterable[Id] = (),
     ) -> list[Recommendation]:
-        """The best `n` items after the first `offset`, of those with `tag`, but for the rated and excluded."""
-        with self._reading(_key(user, "user_id")) as profile:
-            return self._lists(profile, n, at, offset, tag, exclude)[0]
+        """The best `n` after the first `offset`, of the items with `tag`, less the rated and excluded."""
+        with self._about(one_key(user, "user_id"), at) as question:
+            return question.lists(n, offset, tag, exclude)[0]
 
     def recommend_many(
         self, users: Column, n: int = 10, at: Timestamp | None = None
     ) -> list[list[Recommendation]]:
         """One list for each user."""
         distinct, owners = np.unique(keyed(column(users, "users"), "user_id")[0], return_inverse=True)
-        with self._reading(distinct) as profiles:
-            found = self._lists(profiles, n, at)
+        with self._about(distinct, at) as question:
+            found = question.lists(n)
         return [found[owner].copy() for owner in owners.tolist()]
 
     def recommend_for(
@@ -95,16 +91,26 @@ class Advisor:
         tag: str | None = None,
         exclude: Iterable[Id] = (),
     ) -> list[Recommendation]:
-        """A list for a visitor with no id, who has just given these ratings in this order. Nothing is kept."""
-        with self._reading(np.empty(0, np.int64)):
-            return self._lists(self._visitor(ratings), n, None, offset, tag, exclude)[0]
+        """A list for a visitor with no id, who just gave these ratings in this order. Nothing is kept."""
+        with self._about_visitor(ratings) as question:
+            return question.lists(n, offset, tag, exclude)[0]
 
     def similar(
         self, item: Id, n: int = 10, *, offset: int = 0, tag: str | None = None, exclude: Iterable[Id] = ()
     ) -> list[Recommendation]:
         """The list of a visitor who liked only this item."""
-        ratings: dict[Id, float] = {checked_id(item, "item_id"): self.settings.scale.high}
-        return self.recommend_for(ratings, n, offset=offset, tag=tag, exclude=exclude)
+        return self.recommend_for(self._liking(item), n, offset=offset, tag=tag, exclude=exclude)
+
+    def fallback(self, user: Id | None = None, item: Id | None = None) -> Fallback | None:
+        """Why answers about this user, this item or the two are general ones; `None` if they are not."""
+        if user is not None:
+            asking = self._about(one_key(user, "user_id"))
+        elif item is not None:
+            asking = self._about_visitor(self._liking(item))
+        else:
+            raise UserError("give a user, an item or both")
+        with asking as question:
+            return question.fallback(item)
 
     def _settle(self) -> None:
         """Make every earlier write visible in the store."""
@@ -112,55 +118,26 @@ class Advisor:
     def _model_time(self) -> int:
         return self._follower.model.time
 
+    def _liking(self, item: Id) -> dict[Id, float]:
+        return {checked_id(item, "item_id"): self.settings.scale.high}
+
     @contextmanager
-    def _reading(self, users: Keys) -> Iterator[Profiles]:
+    def _current(self) -> Iterator[Follower]:
+        with self._lock:
+            self._settle()
+            self._follower.catch_up()
+            yield self._follower
+
+    @contextmanager
+    def _about(self, users: Keys, at: Timestamp | None = None) -> Iterator[Question]:
         with self._lock:
             self._settle()
             # Profiles first, so that the model knows every item in them.
             profiles = Profiles.unpack(users, self._store.profiles(users).packed).rated()
             self._follower.catch_up()
-            yield profiles
+            yield Question(self._follower, profiles, self._model_time() if at is None else to_millis(at))
 
-    def _at(self, at: Timestamp | None) -> int:
-        return self._model_time() if at is None else to_millis(at)
-
-    def _visitor(self, ratings: Mapping[Id, float]) -> Profiles:
-        latest = {checked_id(item, "item_id"): rating for item, rating in ratings.items()}
-        visit = Batch.of_columns(
-            [0] * len(latest), list(latest), list(latest.values()), None, self.settings.scale, 0
-        )
-        visit.rows["time"] = self._model_time() + np.arange(1 - len(latest), 1)
-        return Profiles(np.zeros(1, np.int64), np.array([0, len(latest)]), visit.rows)
-
-    def _lists(
-        self,
-        profiles: Profiles,
-        n: int,
-        at: Timestamp | None,
-        offset: int = 0,
-        tag: str | None = None,
-        exclude: Iterable[Id] = (),
-    ) -> list[list[Recommendation]]:
-        if isinstance(exclude, str):
-            raise UserError("exclude must be a list of ids, not one string")
-        excluded = [key_of(checked_id(item, "exclude")) for item in exclude]
-        catalogue = self._follower.catalogue
-        width = min(_count(offset, "offset") + _count(n, "n"), len(catalogue.ids))
-        found = self._follower.model.recommend(
-            profiles,
-            max(width, 1),
-            self._at(at),
-            tag=None if tag is None else key_of(str(tag)),
-            exclude=np.array(excluded, np.int64) if excluded else None,
-        )
-        return [items[offset:width] for items in recommendations(found, catalogue)]
-
-
-def _key(value: Id, field: str) -> Keys:
-    return np.array([key_of(checked_id(value, field))], np.int64)
-
-
-def _count(value: object, name: str) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 0:
-        raise UserError(f"{name} must be a whole number, 0 or more")
-    return int(value)
+    @contextmanager
+    def _about_visitor(self, ratings: Mapping[Id, float]) -> Iterator[Question]:
+        with self._current() as follower:
+            yield Question.of_visitor(follower, ratings, self._model_time())

@@ -1,0 +1,1 @@
+"""The read-only HTTP API. One thread speaks HTTP, and another owns the model and the link to Redis."""

@@ -1,0 +1,67 @@
+"""`Advisor`'s answers as the API gives them, each from one look at the live model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from clustknn import times
+from clustknn.engine.advisor import Advisor
+from clustknn.engine.question import Question, one_key
+from clustknn.errors import BadEvent
+from clustknn.ids import Id, key_of
+from clustknn_services.api.shapes import MOST_EXCLUDED, Page
+
+Document = dict[str, Any]
+
+
+class Answers(Advisor):
+    def catch_up(self) -> None:
+        self._follower.catch_up()
+
+    def user_list(self, user: str, page: Page) -> Document:
+        with self._about(one_key(user, "user_id")) as question:
+            return self._list(question, page)
+
+    def visitor_list(self, ratings: Mapping[Id, float], page: Page) -> Document:
+        with self._about_visitor(ratings) as question:
+            unknown = [item for item in ratings if not self._in_catalogue(str(item))]
+            return {**self._list(question, page), "unknown_items": unknown}
+
+    def similar_list(self, item: str, page: Page) -> Document:
+        with self._about_visitor(self._liking(item)) as question:
+            return self._list(question, page)
+
+    def prediction(self, user: str, item: str) -> Document:
+        with self._about(one_key(user, "user_id")) as question:
+            predicted = round(question.prediction(item), 3)
+            return {"user_id": user, "item_id": item, "predicted_rating": predicted} | self._basis(
+                question, item
+            )
+
+    def _model_time(self) -> int:
+        return self._follower.running_time(times.now())
+
+    def _list(self, question: Question, page: Page) -> Document:
+        [found] = question.lists(page.n, page.offset, page.tag, self._excluded(page.exclude))
+        items = [
+            {"item_id": item, "score": round(score, 7), "predicted_rating": round(rating, 3)}
+            for item, score, rating in found
+        ]
+        return {"items": items} | self._basis(question)
+
+    def _excluded(self, values: list[str]) -> list[str]:
+        """Commas separate ids, but for a value that is itself the id of an item."""
+        parts = ([value] if self._in_catalogue(value) else value.split(",") for value in values)
+        excluded = [item for part in parts for item in part if item]
+        if len(excluded) > MOST_EXCLUDED:
+            raise BadEvent("exclude", f"may name at most {MOST_EXCLUDED:,} items")
+        return excluded
+
+    def _in_catalogue(self, item: str) -> bool:
+        return key_of(item) in self._follower.catalogue.ids
+
+    def _basis(self, question: Question, item: str | None = None) -> Document:
+        reason = question.fallback(item)
+        return {"fallback": reason is not None, "fallback_reason": reason} | self._stamp()
+
+    def _stamp(self) -> Document:
+        return {"snapshot": self._follower.snapshot_number, "updated_at": times.rfc3339(times.now())}
