@@ -10,7 +10,7 @@ Algorithm = Literal["clustknn", "clustknn-classic"]
 
 RECLUSTER_INTERVAL = 600.0
 
-Signal = Literal["popularity", "trending", "ratings", "clusters", "sequels"]
+Signal = Literal["popularity", "trending", "ratings", "clusters", "openers", "sequels"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 """What the default ranker weighs."""
 

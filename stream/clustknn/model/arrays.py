@@ -45,6 +45,14 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
 
 
+def leading(values: NDArray[Any], keys: Ints, most: int) -> Positions:
+    """The positions of the largest values, largest first and ties by key."""
+    pool = np.arange(len(values), dtype=np.int32)
+    if 0 < most < len(values):
+        pool = pool[values >= np.partition(values, -most)[-most]]
+    return pool[np.lexsort((keys[pool], -values[pool]))[:most]]
+
+
 @kernel
 def offer(values: Doubles, items: Positions, size: int, value: float, item: int, keys: Ints) -> int:
     """Insert into a best-first list of `size` entries and fixed room, ties by key. Returns its new size."""

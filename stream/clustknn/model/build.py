@@ -5,69 +5,92 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
-from clustknn.model import neighbours, predictor, ranker
+from clustknn.model import median, neighbours, placement, ranker, rehearsal
 from clustknn.model.bisecting import bisect
-from clustknn.model.live import Fitted, Model, changes_of
-from clustknn.model.profiles import PLACEMENT, Keys, Profiles
+from clustknn.model.live import Model
+from clustknn.model.openers import Openers
+from clustknn.model.profiles import PLACEMENT, Profiles, Records
 from clustknn.model.sequels import Sequels
+from clustknn.model.state import Description, Fitted, State
 from clustknn.model.tally import Tally
+from clustknn.model.timeline import Timeline
 from clustknn.model.traits import Basis
+from clustknn.scale import MILLI
 from clustknn.settings import ModelSettings
 
 SAMPLE_USERS = 100_000
 SAMPLE_RATINGS = 4_000_000
+
+_USERS_PER_CLUSTER = 4
+"""While users are few, there are no more clusters than gives each this many."""
+
+_LEAST_SPREAD = 0.05
+"""As a share of the scale. It stands in for the ratings' standard deviation when all are alike."""
 
 
 def build(
     settings: ModelSettings,
     sample: Profiles,
     pages: Iterable[Profiles],
-    descriptions: Iterable[tuple[int, Keys, bool]] = (),
+    descriptions: Iterable[Description] = (),
 ) -> Model:
-    sample = sample.take(np.flatnonzero(sample.sizes))
-    users = len(sample.users)
-    if not users:
-        model = Model.empty(settings)
-        for page in pages:
-            model.learn(changes_of(page))
-    else:
-        k = min(settings.clusters, users, max(2, users // 4))
-        tally = Tally(settings.scale, k)
-        items = tally.add_items(sample.rows["item"])
-        tally.learn(changes_of(sample))
-        ratings, sizes, starts = sample.rows["rating"].astype(float), sample.sizes, sample.starts
-        spread = max(ratings.std(), settings.scale.span * 50)
-        excess = ratings - ratings.mean()
-        bias = np.bincount(items, excess) / (np.bincount(items) + 5)
-        placements = np.zeros(users, PLACEMENT)
-        placements["offset"] = np.add.reduceat(excess - bias[items], starts[:-1]) / (sizes + 4)
-        values = (ratings - np.repeat(np.add.reduceat(ratings, starts[:-1]) / sizes, sizes)) / spread
-        values += settings.algorithm == "clustknn"
-        values /= np.repeat(np.sqrt(np.add.reduceat(values**2, starts[:-1])) + 1e-9, sizes)
-        placements["cluster"] = bisect(csr_array((values, items, starts)), k, settings.seed)
-        tally.place(sample, placements)
-        keys = tally.items.keys[: tally.items.end]
-        sequels = Sequels.count(starts, sample.rows["time"].copy(), items, keys)
-        favourites = neighbours.favourites(
-            tally.centroids.cells,
-            np.argsort(-tally.totals[: len(keys), 0], kind="stable").astype(np.int32),
-            keys,
-            256,
-        )
-        fitted = Fitted(
-            Basis.fit(tally, spread), sequels, favourites, predictor.DEFAULT_BLEND, ranker.Head.default()
-        )
-        guide = Model(settings, tally, fitted)
-        final = Tally(settings.scale, k)
-        final.add_items(keys[1:])
-        for page in pages:
-            page = page.take(np.flatnonzero(page.sizes))
-            final.learn(changes_of(page))
-            chosen = tally.members[tally.users.find(page.users)][["cluster", "offset"]].astype(PLACEMENT)
-            due, fresh = guide.placements(page)
-            chosen[due] = fresh
-            final.place(page, chosen)
-        model = Model(settings, final, fitted)
-    for description in descriptions:
-        model.describe(*description)
-    return model
+    """A model of the users in `pages`, which are read once, with clusters and weights from `sample`."""
+    if not sample.sizes.all():
+        sample = sample.take(np.flatnonzero(sample.sizes))
+    guide = _study(settings, sample) if len(sample.users) else Model.empty(settings).state
+    tally = guide.tally.blank()
+    for page in pages:
+        tally.admit(page, _placements(settings, guide, page))
+    state = State(tally, guide.fitted)
+    state.describe(descriptions)
+    return Model(settings, state)
+
+
+def _placements(settings: ModelSettings, guide: State, page: Profiles) -> Records:
+    """Users of the sample stay where clustering put them, and the others go to the nearest cluster."""
+    placements = guide.tally.members_of(page.users)[["cluster", "offset"]].astype(PLACEMENT)
+    if len(due := guide.tally.due(page.users, page.sizes)):
+        placements[due] = guide.assign(page.take(due), settings.algorithm)
+    return placements
+
+
+def _study(settings: ModelSettings, sample: Profiles) -> State:
+    timeline = Timeline.of(sample)
+    state = _draft(settings, sample, timeline)
+    if settings.algorithm == "clustknn" and (cut := rehearsal.cut_of(sample)) is not None:
+        past = rehearsal.before(sample, cut)
+        understudy = _draft(settings, past, Timeline.of(past))
+        blend, weights = rehearsal.Rehearsal(settings, understudy, sample, timeline, cut).fit()
+        state.fitted = state.fitted._replace(blend=blend, weights=weights)
+    return state
+
+
+def _draft(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> State:
+    """A model of the sample alone, with default weights."""
+    users, ratings = len(sample.users), sample.rows["rating"].copy()
+    spread = max(float(ratings.std()), _LEAST_SPREAD * settings.scale.span * MILLI)
+    tally = Tally(settings.scale, min(settings.clusters, users, max(2, users // _USERS_PER_CLUSTER)))
+    items = tally.count(sample)
+    plain, keys = Fitted.plain(tally), tally.items.keys[: tally.items.end]
+
+    placements = placement.offsets(sample.starts, sample.rows, items, tally.totals, plain.basis.mean)
+    values = placement.unit_vectors(
+        sample.starts, sample.rows, placement.PRESENCE[settings.algorithm], spread
+    )
+    vectors = csr_array((values, items, sample.starts), (users, len(keys)))
+    placements["cluster"] = bisect(vectors, tally.centroids.clusters, settings.seed)
+    tally.place(sample, placements)
+
+    low, _, high = tally.marks.tolist()
+    fitted = plain._replace(
+        basis=plain.basis._replace(spread=spread),
+        shifts=median.shifts(ratings, low, high),
+        weights=plain.weights * ranker.columns_without(settings.without),
+    )
+    if "clusters" not in settings.without:
+        fitted = fitted._replace(basis=Basis.fit(tally, spread), favourites=neighbours.favourites(tally))
+    if "sequels" not in settings.without:
+        fitted = fitted._replace(sequels=Sequels.count(sample.starts, items, timeline, keys))
+    if "openers" not in settings.without:
+        fitted = fitted._replace(openers=Openers.count(items, timeline, keys))
+    return State(tally, fitted)

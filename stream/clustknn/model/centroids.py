@@ -64,6 +64,13 @@ class Centroids:
             more, self._used = _add(self.cells, self._used, entries[done:])
             done += more
 
+    def counts_of(self, item: int) -> Ints:
+        """How many ratings of the item each cluster has."""
+        start, size, _ = self.cells.rows[item]
+        counts = np.zeros(self.clusters, np.int64)
+        counts[self.cells.clusters[start : start + size]] = self.cells.counts[start : start + size]
+        return counts
+
     def entries(self) -> Records:
         """Every cell that is not blank, item by item."""
         return _entries(self.cells, self._used)

@@ -14,6 +14,7 @@ from clustknn.model.arrays import Doubles, Ints, Positions, offer
 from clustknn.model.centroids import BREADTH, MEANS, RATINGS, SIZE, START, Cells, find_cell
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.placement import mean_rating
 
 
 @kernel
@@ -26,10 +27,7 @@ def correlate(histories: Histories, cells: Cells, mean: float) -> tuple[Doubles,
     means, similarities = np.full(len(first), mean), np.zeros((len(first), k))
     for user in range(len(first)):
         if last[user] > first[user]:
-            total = 0
-            for row in range(first[user], last[user]):
-                total += rows[row]["rating"]
-            means[user] = total / (last[user] - first[user])
+            means[user] = mean_rating(rows, first[user], last[user])
         products, ours, theirs = np.zeros(k), np.zeros(k), np.zeros(k)
         for row in range(first[user], last[user]):
             own, start = rows[row]["rating"] - means[user], cell_rows[items[row], START]

@@ -1,156 +1,181 @@
-"""What the ranker knows about a candidate. Nearly every feature is the logarithm of a ratio."""
+"""What the ranker knows about a candidate. Nearly every feature is the logarithm of a ratio.
+
+The kernels fill one table, indexed by user, feature and candidate.
+"""
 
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Floats, Ints, Positions
 from clustknn.model.centroids import SIZE, START, VOLUME, Cells
-from clustknn.model.histories import Histories
+from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.leanings import Leanings
 from clustknn.model.neighbours import RECENT, VIEWS, WHOLE
-from clustknn.model.sequels import LINKS, Sequels
+from clustknn.model.openers import DEBUT, RETURN
+from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels
 from clustknn.model.tally import COUNT, LIKES, TRENDS
 from clustknn.model.traits import BIAS, WIDTH
 
-_FADES = np.array([0.3, 0.75, 0.95], np.float32)
-RANGES = len(_FADES)
-FOLLOWED = 24
+_RANGES = np.array([1, 3, 7, 15, 32])
+"""A user's latest rows fall into ranges that end this many rows back. Rows of one moment share a range."""
+RANGES = len(_RANGES)
 
 POPULARITY = 0
-TREND = 1
+TREND = POPULARITY + 1
 LIKED = TREND + TRENDS
 LIFT = LIKED + 1
-SEQUEL = LIFT + VIEWS
-QUALITY = SEQUEL + RANGES * LINKS
+QUALITY = LIFT + VIEWS
 APPEAL = QUALITY + 1
-FEATURES = APPEAL + 1
+OPENER = APPEAL + 1
+STAPLE = OPENER + 1
+SEQUEL = STAPLE + 1
+FEATURES = SEQUEL + RANGES * RELATIONS
 
 _TREND_DOUBT = 0.5
 _LIKE_DOUBT = 5.0
-_RARE_LINK = 0.01
+_OPENER_FADE = 0.9
+_LONGEST_VISIT = 256
+_FEW_RATINGS = 16
+"""An item's tags have no say in its lift once it has this many ratings."""
 
 
 @kernel
 def describe_items(
-    features: Floats,
-    candidates: Positions,
-    totals: Ints,
-    overall: Ints,
-    trends: Doubles,
-    decays: Doubles,
-    leaders: Positions,
+    table: Floats, candidates: Positions, totals: Ints, overall: Ints, trends: Doubles, decays: Doubles
 ) -> None:
-    """Popularity and trends, as ratios to a leading item's, and the share of likes, to the overall share."""
+    """The count of ratings, the trends, and the share of likes over the share among all ratings."""
     likes = (max(overall[LIKES], 0) + 1) / (max(overall[COUNT], 0) + 2)
-    fame = 1 / (max(totals[leaders[TRENDS - 1, 0], COUNT], 0) + 1)
-    scales = np.empty(TRENDS)
-    for trend in range(TRENDS):
-        scales[trend] = 1 / (max(trends[leaders[trend, 0], trend], 0) * decays[trend] + _TREND_DOUBT)
     for user in range(len(candidates)):
-        for n, item in enumerate(candidates[user]):
-            count = max(totals[item, COUNT], 0)
-            features[user, POPULARITY, n] = (count + 1) * fame
-            features[user, LIKED, n] = (max(totals[item, LIKES], 0) / likes + _LIKE_DOUBT) / (
-                count + _LIKE_DOUBT
-            )
+        for n in range(candidates.shape[1]):
+            item = np.uint32(candidates[user, n])
+            count, liked = max(totals[item, COUNT], 0), max(totals[item, LIKES], 0)
+            table[user, POPULARITY, n] = count + 1
+            table[user, LIKED, n] = (liked / likes + _LIKE_DOUBT) / (count + _LIKE_DOUBT)
             for trend in range(TRENDS):
-                heat = max(trends[item, trend], 0) * decays[trend]
-                features[user, TREND + trend, n] = (heat + _TREND_DOUBT) * scales[trend]
+                table[user, TREND + trend, n] = max(trends[item, trend], 0.0) * decays[trend] + _TREND_DOUBT
 
 
 @kernel
 def describe_clusters(
-    features: Floats, candidates: Positions, weights: Floats, cells: Cells, totals: Ints
-) -> None:
-    """Lift: (ratings of the item in the user's nearest clusters + 1) / (those that chance would give + 1)."""
+    table: Floats, candidates: Positions, weights: Floats, cells: Cells, totals: Ints,
+    runs: Ints, pool: Positions, leanings: Leanings,
+) -> None:  # fmt: skip
+    """Lift: (the item's ratings in the nearest clusters + its tags' lift there) / (what chance gives + 1)."""
     rows, clusters, counts, _, cluster_totals = cells
+    tag_rows, _, tag_lifts = leanings
     k = cluster_totals.shape[1]
+    volumes, volume = np.empty(k, np.float32), 1.0
+    for cluster in range(k):
+        volumes[cluster] = max(cluster_totals[VOLUME, cluster], 0)
+        volume += volumes[cluster]
     for user in range(len(candidates)):
         whole, recent = weights[user, WHOLE], weights[user, RECENT]
-        volume, whole_share, recent_share = 1.0, 0.0, 0.0
+        whole_volume = recent_volume = np.float32(1e-9)
         for cluster in range(k):
-            size = max(cluster_totals[VOLUME, cluster], 0)
-            volume += size
-            whole_share += whole[cluster] * size
-            recent_share += recent[cluster] * size
-        for n, item in enumerate(candidates[user]):
+            whole_volume += whole[cluster] * volumes[cluster]
+            recent_volume += recent[cluster] * volumes[cluster]
+        for n in range(candidates.shape[1]):
+            item = np.uint32(candidates[user, n])
             start, size = np.uint64(rows[item, START]), np.uint64(rows[item, SIZE])
             in_whole = in_recent = np.float32(0)
             if size == k:
                 for cluster in range(size):
-                    count = np.float32(counts[start + cluster])
-                    in_whole += whole[cluster] * count
-                    in_recent += recent[cluster] * count
+                    in_whole += whole[cluster] * np.float32(counts[start + cluster])
+                    in_recent += recent[cluster] * np.float32(counts[start + cluster])
             else:
                 for cell in range(start, start + size):
                     in_whole += whole[clusters[cell]] * np.float32(counts[cell])
                     in_recent += recent[clusters[cell]] * np.float32(counts[cell])
-            chance = max(totals[item, COUNT], 0) / volume
-            features[user, LIFT + WHOLE, n] = (max(in_whole, 0) + 1) / (chance * whole_share + 1)
-            features[user, LIFT + RECENT, n] = (max(in_recent, 0) + 1) / (chance * recent_share + 1)
+            count, by_tags = max(totals[item, COUNT], 0), 1.0
+            for entry in range(runs[item, 0], runs[item, 0] + runs[item, 1] if count < _FEW_RATINGS else 0):
+                row, excess = tag_rows[pool[entry]] if pool[entry] < len(tag_rows) else 0, np.float32(0)
+                for cluster in range(k):
+                    excess += whole[cluster] * volumes[cluster] * (tag_lifts[row, cluster] - np.float32(1))
+                by_tags += excess / whole_volume * (1 - count / _FEW_RATINGS) / runs[item, 1]
+            table[user, LIFT + WHOLE, n] = (max(in_whole, 0) + by_tags) / (count * whole_volume / volume + 1)
+            table[user, LIFT + RECENT, n] = (max(in_recent, 0) + by_tags) / (
+                count * recent_volume / volume + 1
+            )
+
+
+@kernel
+def describe_appeal(table: Floats, candidates: Positions, tastes: Floats, traits: Floats) -> None:
+    """The item's bias, and what the user's taste adds to it."""
+    for user in range(len(candidates)):
+        for n in range(candidates.shape[1]):
+            item, appeal = np.uint32(candidates[user, n]), np.float32(0)
+            for trait in range(WIDTH):
+                appeal += tastes[user, trait] * traits[item, trait]
+            table[user, QUALITY, n], table[user, APPEAL, n] = traits[item, BIAS], appeal
+
+
+@kernel
+def describe_openers(table: Floats, candidates: Positions, histories: Histories, strengths: Floats) -> None:
+    """How the item opens visits of this kind: fading as the visit goes on, and throughout a later visit."""
+    rows, first, last = histories.rows, histories.first, histories.last
+    for user in range(len(candidates)):
+        start, time = last[user], histories.at[user]
+        while (
+            start > max(first[user], last[user] - _LONGEST_VISIT)
+            and time - rows[start - 1]["time"] < VISIT_GAP
+        ):
+            start -= 1
+            time = rows[start]["time"]
+        kind = DEBUT if start == first[user] or last[user] - start == _LONGEST_VISIT else RETURN
+        fade = _OPENER_FADE ** np.float64(last[user] - start)
+        for n in range(candidates.shape[1]):
+            item = candidates[user, n]
+            strength = strengths[item, kind] if item < len(strengths) else 0.0
+            table[user, OPENER, n], table[user, STAPLE, n] = fade * strength, strength * (kind == RETURN)
 
 
 @kernel
 def describe_sequels(
-    features: Floats, candidates: Positions, histories: Histories, sequels: Sequels, slots: Positions
+    table: Floats, candidates: Positions, histories: Histories, sequels: Sequels, slots: Positions
 ) -> None:
-    """1 + each link from the user's latest items to the candidate, averaged at three ranges, over a rare link."""
+    """The mean link to the candidate from the user's items in each range, relation by relation."""
     rows, items, first, last = histories.rows, histories.items, histories.first, histories.last
     starts, neighbours, links = sequels
     room = candidates.shape[1]
-    sums = np.empty((room + 1, RANGES * LINKS), np.float32)
-    weights, masses, fading = (
-        np.empty(RANGES, np.float32),
-        np.empty(RANGES, np.float32),
-        np.empty(RANGES, np.float32),
-    )
+    # A neighbour's four 16-bit links are added as one 64-bit number. Too few are added for any to carry.
+    packed = links.reshape(-1).view(np.uint64)
+    sums, sizes = np.empty((RANGES, room + 1), np.uint64), np.empty(RANGES, np.int64)
+    lanes = sums.reshape(-1).view(np.uint16).reshape(RANGES, room + 1, RELATIONS)
     for user in range(len(candidates)):
         for n in range(room):
             slots[candidates[user, n]] = n + 1
-        sums[:], masses[:], fading[:] = 0, 1e-9, 1
-        for row in range(last[user] - 1, max(first[user], last[user] - FOLLOWED) - 1, -1):
-            tied = row + 1 < last[user] and rows[row]["time"] == rows[row + 1]["time"]
-            for reach in range(RANGES):
-                weights[reach] = weights[reach] if tied else fading[reach]
-                masses[reach] += weights[reach]
-                fading[reach] *= _FADES[reach]
+        sums[:], sizes[:], reach = 0, 0, 0
+        for back in range(min(last[user] - first[user], _RANGES[-1])):
+            row = last[user] - 1 - back
+            while back >= _RANGES[reach] and rows[row]["time"] != rows[row + 1]["time"]:
+                reach += 1
+            sizes[reach] += 1
             if items[row] + 1 < len(starts):
+                into = sums[reach]
                 for link in range(np.uint64(starts[items[row]]), np.uint64(starts[items[row] + 1])):
-                    slot = np.uint32(slots[np.uint32(neighbours[link])])
-                    for reach in range(RANGES):
-                        for kind in range(LINKS):
-                            sums[slot, reach * LINKS + kind] += weights[reach] * links[link, kind]
-        for column in range(RANGES * LINKS):
-            scale = np.float32(1 / (masses[column // LINKS] * _RARE_LINK))
+                    into[np.uint32(slots[np.uint32(neighbours[link])])] += packed[link]
+        for reach in range(RANGES):
+            scale = np.float32(LINK_UNIT / max(sizes[reach], 1))
             for n in range(room):
-                features[user, SEQUEL + column, n] = np.float32(1) + sums[n + 1, column] * scale
+                for relation in range(RELATIONS):
+                    table[user, SEQUEL + reach * RELATIONS + relation, n] = (
+                        scale * lanes[reach, n + 1, relation]
+                    )
         for n in range(room):
             slots[candidates[user, n]] = 0
 
 
 @kernel
-def describe_appeal(features: Floats, candidates: Positions, tastes: Floats, traits: Floats) -> None:
-    """The item's bias, and what the user's taste adds to it."""
-    for user in range(len(candidates)):
-        for n, item in enumerate(candidates[user]):
-            appeal = np.float32(0)
-            for trait in range(WIDTH):
-                appeal += tastes[user, trait] * traits[item, trait]
-            features[user, QUALITY, n], features[user, APPEAL, n] = traits[item, BIAS], appeal
+def take_logs(table: Floats) -> None:
+    """Replace the ratios, which come before `QUALITY`, by their logarithms.
 
-
-@kernel
-def take_logs(features: Floats) -> None:
-    """Replace each ratio by its logarithm, to within 0.0002, in arithmetic that vectorises."""
-    for user in range(len(features)):
-        for feature in range(QUALITY):
-            values = features[user, feature]
-            for n in range(len(values)):
-                bits = np.float32(values[n]).view(np.int32)
-                fraction = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23)
-                curve = np.float32(0.99744898) + fraction * (
-                    np.float32(-0.47128467)
-                    + fraction * (np.float32(0.22568568) - fraction * np.float32(0.05875271))
-                )
-                values[n] = (
-                    np.float32(np.int32((bits >> 23) - 127)) * np.float32(np.log(2)) + fraction * curve
-                )
+    A float's exponent and a polynomial in its fraction give that to 0.0001, in a loop that vectorises.
+    """
+    for user in range(len(table)):
+        values = table[user, :QUALITY].reshape(-1)
+        for n in range(len(values)):
+            bits = np.float32(values[n]).view(np.int32)
+            fraction, curve = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23), np.float32(0)
+            for coefficient in (-0.05875271, 0.22568568, -0.47128467, 0.99744898):
+                curve = (curve + np.float32(coefficient)) * fraction
+            values[n] = np.float32(np.int32((bits >> 23) - 127)) * np.float32(np.log(2)) + curve

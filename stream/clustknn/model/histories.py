@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from clustknn.model.arrays import Ints, Positions
 from clustknn.model.profiles import Profiles, Records
 from clustknn.model.tally import Tally
@@ -24,10 +26,10 @@ class Histories(NamedTuple):
     """A member's rows up to this time are in the centroids."""
 
     @classmethod
-    def of(cls, profiles: Profiles, at: Ints, tally: Tally) -> Self:
-        rows, starts = profiles.rows, profiles.starts
-        members = tally.members[tally.users.find(profiles.users)]
-        return cls(rows, tally.items.find(rows["item"]), starts[:-1], starts[1:], at, members, tally.time)
+    def of(cls, profiles: Profiles, at: int, tally: Tally) -> Self:
+        users, starts, rows = profiles
+        items, times = tally.items.find(rows["item"]), np.full(len(users), at, np.int64)
+        return cls(rows, items, starts[:-1], starts[1:], times, tally.members_of(users), tally.time)
 
     def part(self, which: slice) -> "Histories":
         rows, items, first, last, at, members, counted = self

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from clustknn.model.arrays import Floats, Ints, Positions, offer
+from clustknn.model.arrays import Floats, Ints, Positions, leading, offer
 from clustknn.model.centroids import SIZE, SQUARES, START, Cells
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.tally import COUNT, Tally
 
 WHOLE, RECENT = range(2)
 VIEWS = 2
@@ -13,6 +14,7 @@ VIEWS = 2
 
 _RECALLED = 128
 _FADE = 0.8
+_FAVOURITES = 128
 
 
 @kernel
@@ -72,9 +74,15 @@ def weigh(near: Floats, neighbours: int) -> Positions:
     return nearest
 
 
-@kernel
-def favourites(cells: Cells, order: Positions, keys: Ints, depth: int) -> Positions:
+def favourites(tally: Tally) -> Positions:
     """Each cluster's most rated items, padded with the unknown item."""
+    keys = tally.items.keys[: tally.items.end]
+    order = leading(tally.totals[: len(keys), COUNT], keys, len(keys))
+    return _favourites(tally.centroids.cells, order, keys, _FAVOURITES)
+
+
+@kernel
+def _favourites(cells: Cells, order: Positions, keys: Ints, depth: int) -> Positions:
     rows, clusters, counts, _, totals = cells
     k = totals.shape[1]
     values, items, sizes = np.zeros((k, depth)), np.zeros((k, depth), np.int32), np.zeros(k, np.int64)

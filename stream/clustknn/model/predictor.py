@@ -15,9 +15,9 @@ from clustknn.model.arrays import Doubles, Floats, Ints, Positions
 from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
-from clustknn.model.sequels import AFTER, BEFORE, BESIDE, Sequels
+from clustknn.model.sequels import BEFORE, BESIDE, LATER, LINK_UNIT, NEXT, Sequels
 from clustknn.model.tally import COUNT
-from clustknn.model.traits import BIAS, ITEM_DOUBT, ONE, WIDTH, Basis, cell_residual
+from clustknn.model.traits import BIAS, ITEM_DOUBT, USER_DOUBT, WIDTH, Basis, cell_residual
 
 RECALLED = 256
 """Only a user's latest ratings shape their taste, which bounds the cost of a heavy user."""
@@ -37,10 +37,9 @@ DEFAULT_BLEND = np.array(
     ]
 )
 
-_USER_DOUBT = 4.0
 _RIDGE = 10.0
 _SOLVER_STEPS = 3
-_NEARBY_DOUBT = 0.1
+_NEARBY_DOUBT = 20.0
 
 
 class Tastes(NamedTuple):
@@ -96,7 +95,7 @@ def fit_tastes(histories: Histories, traits: Floats, cells: Cells, totals: Ints,
             design[back, BIAS] = bias / spread
             errors[user, back] = (row["rating"] - mean - bias) / spread
             level += errors[user, back]
-        parts[user, USER] = level = level / (size + _USER_DOUBT)
+        parts[user, USER] = level = level / (size + USER_DOUBT)
         for back in range(size):
             errors[user, back] -= level
         _ridge(design, errors[user], size, vectors[user])
@@ -184,7 +183,10 @@ def pair_parts(
             for link in range(starts[target], starts[target + 1]):
                 slot = slots[neighbours[link]]
                 if slot:
-                    weight = links[link, AFTER] + links[link, BESIDE] + links[link, BEFORE]
+                    weight = np.float32(LINK_UNIT) * np.float32(
+                        links[link, NEXT] + links[link, LATER] + links[link, BESIDE] + links[link, BEFORE]
+                    )
+                    weight *= weight
                     total += weight * errors[user, slot - 1]
                     weights += weight
         parts[pair, ITEM], parts[pair, TASTE] = traits[target, BIAS], taste
@@ -196,12 +198,19 @@ def pair_parts(
 
 
 @kernel
-def blend(parts: Floats, owners: Ints, regimes: Ints, weights: Doubles, basis: Basis, marks: Ints) -> Doubles:
-    """The predicted ratings in thousandths, on the scale."""
+def blend(
+    parts: Floats, owners: Ints, regimes: Ints, weights: Doubles, basis: Basis, shifts: Doubles, marks: Ints
+) -> Doubles:
+    """In thousandths, the weighted sum of the parts, held to the scale and leant toward the median."""
+    low, high = marks[0], marks[2]
     predicted = np.empty(len(owners))
     for pair, user in enumerate(owners):
         total = 0.0
         for part in range(PARTS):
             total += weights[regimes[user], part] * parts[pair, part]
-        predicted[pair] = min(max(basis.mean + basis.spread * total, marks[0]), marks[2])
+        mean = min(max(basis.mean + basis.spread * total, low), high)
+        place = (mean - low) / (high - low) * (len(shifts) - 1)
+        knot = max(min(int(place), len(shifts) - 2), 0)
+        shift = shifts[knot] + (place - knot) * (shifts[knot + 1] - shifts[knot])
+        predicted[pair] = min(max(mean + shift, low), high)
     return predicted

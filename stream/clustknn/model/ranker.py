@@ -1,62 +1,90 @@
-"""From features to scores: a weighted sum, plus one small hidden layer for how they interact."""
+"""The default ranker: a candidate's score is a weighted sum of its features, with weights for each regime."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable
 
 import numpy as np
 
 from clustknn.model import features as f
-from clustknn.model.arrays import Doubles, Floats, Ints, Positions, offer
+from clustknn.model.arrays import Doubles, Flags, Floats, Ints, Positions, offer
 from clustknn.model.index import UNKNOWN
 from clustknn.model.kernel import kernel
-from clustknn.model.neighbours import RECENT, WHOLE
-from clustknn.model.predictor import MID_VISIT, REGIMES, RETURNING
-from clustknn.model.sequels import AFTER, BESIDE, LINKS, NEXT
+from clustknn.model.predictor import FIRST_TIME, MID_VISIT, REGIMES, RETURNING
+from clustknn.model.sequels import RELATIONS
+from clustknn.model.tally import TRENDS
+from clustknn.settings import Signal
+
+COLUMNS: dict[Signal, list[int]] = {
+    "popularity": [f.POPULARITY],
+    "trending": [*range(f.TREND, f.TREND + TRENDS)],
+    "ratings": [f.LIKED, f.QUALITY],
+    "clusters": [f.LIFT, f.LIFT + 1, f.APPEAL],
+    "openers": [f.OPENER, f.STAPLE],
+    "sequels": [*range(f.SEQUEL, f.SEQUEL + f.RANGES * RELATIONS)],
+}
+"""The features that carry each signal."""
+
+_LONG_LIST = 256
 
 
-class Head(NamedTuple):
-    """score = linear[regime] · features"""
+def columns_without(signals: Iterable[Signal]) -> Flags:
+    kept = np.ones(f.FEATURES, np.bool_)
+    for signal in signals:
+        kept[COLUMNS[signal]] = False
+    return kept
 
-    linear: Floats
 
-    @classmethod
-    def default(cls) -> Self:
-        linear = np.zeros((REGIMES, f.FEATURES), np.float32)
-        linear[:, f.POPULARITY : f.LIKED] = 0.2, 0.1, 0.2, 0.3, 0.2
-        linear[:, f.LIKED], linear[:, f.QUALITY], linear[:, f.APPEAL] = 0.5, 0.3, 1.0
-        linear[:, f.LIFT + WHOLE], linear[:, f.LIFT + RECENT] = 0.5, 0.4
-        for reach in range(f.RANGES):
-            linear[MID_VISIT, f.SEQUEL + reach * LINKS + np.array([NEXT, AFTER, BESIDE])] = 0.1, 0.25, 0.05
-            linear[RETURNING, f.SEQUEL + reach * LINKS + np.array([AFTER, BESIDE])] = 0.1, 0.05
-        return cls(linear)
+def default_weights() -> Floats:
+    """Round numbers that favour every signal a little: where fitting starts, and what it shrinks toward."""
+    weights = np.zeros((REGIMES, f.FEATURES), np.float32)
+    weights[:, COLUMNS["popularity"]], weights[:, COLUMNS["trending"]] = 0.1, 0.2
+    weights[:, COLUMNS["ratings"]] = 0.5, 0.3
+    weights[:FIRST_TIME, COLUMNS["clusters"]] = 0.5, 0.3, 1.0
+    weights[:, f.OPENER] = 0.3
+    weights[MID_VISIT, COLUMNS["sequels"]] = np.tile([0.2, 0.2, 0.1, 0.0], f.RANGES)
+    weights[RETURNING, COLUMNS["sequels"]] = np.tile([0.05, 0.05, 0.05, 0.05], f.RANGES)
+    return weights
 
 
 @kernel
-def score(features: Floats, regimes: Ints, head: Head) -> Floats:
-    users, _, room = features.shape
-    scores = np.zeros((users, room), np.float32)
+def score(table: Floats, regimes: Ints, weights: Floats) -> Doubles:
+    users, features, room = table.shape
+    scores = np.zeros((users, room))
     for user in range(users):
-        for feature in range(f.FEATURES):
-            weight = head.linear[regimes[user], feature]
+        for feature in range(features):
+            weight = weights[regimes[user], feature]
             for n in range(room):
-                scores[user, n] += weight * features[user, feature, n]
+                scores[user, n] += weight * table[user, feature, n]
     return scores
 
 
+def best(scores: Doubles, candidates: Positions, keys: Ints, n: int) -> tuple[Ints, Positions, Doubles]:
+    """The size, items and scores of each user's top `n`, ties by key."""
+    if n > _LONG_LIST:  # Insertion would take quadratic time, unless the order is right already.
+        order = np.lexsort((keys[candidates], -scores))
+        scores, candidates = np.take_along_axis(scores, order, 1), np.take_along_axis(candidates, order, 1)
+    return _best(scores, candidates, keys, n)
+
+
 @kernel
-def best(scores: Floats, candidates: Positions, keys: Ints, n: int) -> tuple[Ints, Positions, Doubles]:
-    """Each user's top `n`, and the chance that each is their next like, if one of the candidates is."""
+def _best(scores: Doubles, candidates: Positions, keys: Ints, n: int) -> tuple[Ints, Positions, Doubles]:
     users = len(scores)
     sizes, items, values = np.zeros(users, np.int64), np.zeros((users, n), np.int32), np.zeros((users, n))
-    for user in range(users):
-        top, chances, size = items[user], values[user], 0
+    for user in range(users if n else 0):
+        top, top_scores, size = items[user], values[user], 0
         for place, item in enumerate(candidates[user]):
-            if item != UNKNOWN and (size < n or scores[user, place] >= chances[n - 1]):
-                size = offer(chances, top, size, np.float64(scores[user, place]), item, keys)
-        peak, total = np.float32(chances[0]), 0.0
-        for place, item in enumerate(candidates[user]):
-            if item != UNKNOWN:
-                total += np.exp(scores[user, place] - peak)
-        for place in range(size):
-            chances[place] = np.exp(chances[place] - peak) / total
+            if item != UNKNOWN and (size < n or scores[user, place] >= top_scores[n - 1]):
+                size = offer(top_scores, top, size, scores[user, place], item, keys)
         sizes[user] = size
     return sizes, items, values
+
+
+@kernel
+def to_chances(chosen: Doubles, sizes: Ints, scores: Doubles, candidates: Positions) -> None:
+    """Turn each list's scores into the chance of being the next like, if that is among the candidates."""
+    for user, size in enumerate(sizes):
+        peak, total = chosen[user, 0] if size else 0.0, 0.0
+        for place in range(candidates.shape[1] if size else 0):
+            if candidates[user, place] != UNKNOWN:
+                total += np.exp(np.float32(scores[user, place] - peak))
+        for place in range(size):
+            chosen[user, place] = np.exp(chosen[user, place] - peak) / total

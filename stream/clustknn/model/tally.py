@@ -6,7 +6,7 @@ from clustknn.model.arrays import Doubles, Flags, Ints, Positions, grown
 from clustknn.model.centroids import ENTRY, Centroids
 from clustknn.model.index import UNKNOWN, KeyIndex
 from clustknn.model.kernel import kernel
-from clustknn.model.profiles import Profiles, Records
+from clustknn.model.profiles import CHANGE, Profiles, Records
 from clustknn.scale import MILLI, Scale
 
 HOUR = 3_600_000
@@ -23,6 +23,15 @@ _EPOCH = 512 * HOUR
 """Trends are held as of a whole number of these, which keeps them far inside the range of a double."""
 
 
+def changes_of(users: Ints, rows: Records) -> Records:
+    """The coming of each row, given its user."""
+    changes = np.empty(len(rows), CHANGE)
+    changes["user"], changes["sign"] = users, 1
+    for field in "item", "time", "rating":
+        changes[field] = rows[field]
+    return changes
+
+
 class Tally:
     """Sums over the ratings that stand. All but the trends are integers, so their order never matters.
 
@@ -32,6 +41,7 @@ class Tally:
     """
 
     def __init__(self, scale: Scale, clusters: int) -> None:
+        self.scale = scale
         self.marks = np.rint(np.array([scale.low, scale.like, scale.high]) * MILLI).astype(np.int64)
         self.time = 0
         self.items = KeyIndex()
@@ -42,10 +52,10 @@ class Tally:
         self.members = np.array([(-1, 0, 0, 0)], MEMBER)
         self.cluster_sizes = np.zeros(clusters, np.int64)
         self.centroids = Centroids(clusters)
-        self.touched = np.zeros(1, np.bool_)
-        """Marks the items that have changed since `take_touched`."""
+        self._touched = np.zeros(1, np.bool_)
         self._queue = np.zeros(1, np.int32)
-        self._queued = 0
+        self.queued = 0
+        """How many items have changed since `take_touched`."""
 
     @property
     def epoch(self) -> int:
@@ -56,17 +66,38 @@ class Tally:
         items = self.items.add(keys)
         if (end := self.items.end) > len(self.totals):
             self.totals, self.trends = grown(self.totals, end), grown(self.trends, end)
-            self.touched, self._queue = grown(self.touched, end), grown(self._queue, end)
+            self._touched, self._queue = grown(self._touched, end), grown(self._queue, end)
             self.centroids.reserve(end)
         return items
 
+    def blank(self) -> "Tally":
+        """A tally with the same clusters and the same items in the same positions, and no ratings."""
+        blank = Tally(self.scale, self.centroids.clusters)
+        blank.add_items(self.items.keys[1 : self.items.end])
+        return blank
+
+    def members_of(self, users: Ints) -> Records:
+        """Each user's `MEMBER`, with cluster -1 for those who are in none."""
+        return self.members.take(self.users.find(users))
+
+    def due(self, users: Ints, sizes: Ints) -> Ints:
+        """Which of these users, with so many ratings, are in no cluster or have doubled since placed."""
+        wanted = np.maximum(2 * self.members_of(users)["placed_with"], 1)
+        return np.flatnonzero((sizes >= wanted) & (self.centroids.clusters > 0))
+
     def learn(self, changes: Records) -> None:
-        items = self.add_items(changes["item"])
-        self._advance(_newest(changes, self.time))
-        _count(changes, items, self.marks, self.totals, self.overall, self.trends, self.epoch)
-        users = self.users.find(changes["user"])
+        items, users = self._count(changes), self.users.find(changes["user"])
         self.centroids.add(_change_entries(changes, items, users, self.members, self.cluster_sizes))
-        self.touch(items)
+
+    def count(self, profiles: Profiles) -> Positions:
+        """Learn the ratings of users who are not members. Returns the position of each row's item."""
+        return self._count(changes_of(profiles.users.repeat(profiles.sizes), profiles.rows))
+
+    def admit(self, profiles: Profiles, placements: Records) -> None:
+        """Learn the ratings of users who are not members, and place those whose cluster is not -1."""
+        self.count(profiles)
+        placed = np.flatnonzero((placements["cluster"] >= 0) & (profiles.sizes > 0))
+        self.place(profiles if len(placed) == len(placements) else profiles.take(placed), placements[placed])
 
     def place(self, profiles: Profiles, placements: Records) -> None:
         items, users = self.add_items(profiles.rows["item"]), self.users.add(profiles.users)
@@ -79,17 +110,21 @@ class Tally:
         self.touch(items)
 
     def touch(self, items: Positions) -> None:
-        self._queued = _enqueue(items, self.touched, self._queue, self._queued)
+        self.queued = _enqueue(items, self._touched, self._queue, self.queued)
 
     def take_touched(self) -> Positions:
-        items = self._queue[: self._queued].copy()
-        self.touched[items], self._queued = False, 0
+        items = self._queue[: self.queued].copy()
+        self._touched[items], self.queued = False, 0
         return items
 
-    def _advance(self, time: int) -> None:
-        before, self.time = self.epoch, time
+    def _count(self, changes: Records) -> Positions:
+        items = self.add_items(changes["item"])
+        before, self.time = self.epoch, _newest(changes, self.time)
         if self.epoch != before:
             self.trends *= np.exp2((before - self.epoch) / HALF_LIVES)
+        _add_to_items(changes, items, self.marks, self.totals, self.overall, self.trends, self.epoch)
+        self.touch(items)
+        return items
 
 
 @kernel
@@ -100,7 +135,7 @@ def _newest(changes: Records, time: int) -> int:
 
 
 @kernel
-def _count(
+def _add_to_items(
     changes: Records, items: Positions, marks: Ints, totals: Ints, overall: Ints, trends: Doubles, epoch: int
 ) -> None:
     low, like, high = marks[0], marks[1], marks[2]

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from clustknn.model.arrays import Floats, Ints, Positions
+from clustknn.model.arrays import Floats, Ints, Positions, leading
 from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, START, Cells
 from clustknn.model.kernel import kernel
 from clustknn.model.tally import COUNT, TOTAL, Tally
@@ -14,6 +14,7 @@ ONE, BIAS, FAME, FIRST_AXIS = range(4)
 """Columns of a trait vector: 1, the item's bias, its log popularity, and then the axes of taste."""
 
 ITEM_DOUBT = 5.0
+USER_DOUBT = 4.0
 CELL_DOUBT = 10.0
 """A mean of n ratings is shrunk by n / (n + doubt)."""
 
@@ -43,8 +44,8 @@ class Basis(NamedTuple):
         """The principal axes of the centroids' residuals, scaled so that a typical item has length 1."""
         mean, _, _, axes = cls.plain(tally)
         counts = tally.totals[: tally.items.end, COUNT]
-        studied = np.lexsort((tally.items.keys[: len(counts)], -counts))[: _STUDIED_CELLS // len(axes)]
-        residuals = _residuals(tally.centroids.cells, tally.totals, studied.astype(np.int32), mean) / spread
+        studied = leading(counts, tally.items.keys, _STUDIED_CELLS // len(axes))
+        residuals = _residuals(tally.centroids.cells, tally.totals, studied, mean) / spread
         directions = _principal_axes(residuals, WIDTH - FIRST_AXIS)
         length = (
             np.average(((residuals @ directions) ** 2).sum(axis=1), weights=counts[studied] + 1e-9) ** 0.5

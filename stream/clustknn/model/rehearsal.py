@@ -1,0 +1,153 @@
+"""Fitting weights on events that the features have not seen.
+
+A model is made from the sample's earlier ratings alone. The later ones are then streamed past it in
+time order, and it is asked about each before it learns it, just as it will be when it is live.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from clustknn.model import ranker
+from clustknn.model.arrays import Doubles, Flags, Floats, Ints, spans, starts_of
+from clustknn.model.fitting import Contests, fit_blend, fit_ranking
+from clustknn.model.histories import Histories
+from clustknn.model.index import UNKNOWN
+from clustknn.model.predictor import FIRST_TIME, MID_VISIT, REGIMES, RETURNING
+from clustknn.model.profiles import Profiles
+from clustknn.model.scoring import Scorer
+from clustknn.model.state import State
+from clustknn.model.tally import changes_of
+from clustknn.model.timeline import Timeline
+from clustknn.settings import ModelSettings
+
+_HELD_SHARE, _HELD_AT_LEAST, _HELD_SHARE_AT_MOST = 0.1, 5000, 0.3
+_FEWEST_RATINGS = 500
+_STEPS = 32
+_STEP_AT_LEAST = 100
+_LIKES = np.array([2000, 1000, 400])
+_RATINGS = np.array([6000, 2000, 400])
+"""How many examples each regime needs."""
+
+_CLOSE_RIVALS, _FAR_STRIDE = 16, 8
+"""A like is set against the candidates that the default weights favour, and every eighth of the rest."""
+
+
+def cut_of(sample: Profiles) -> int | None:
+    """The time from which ratings are held out, or `None` where there is too little to rehearse with."""
+    times = sample.rows["time"]
+    if len(times) < _FEWEST_RATINGS:
+        return None
+    held = int(max(_HELD_SHARE * len(times), min(_HELD_AT_LEAST, _HELD_SHARE_AT_MOST * len(times))))
+    cut = int(np.partition(times, -held)[-held])
+    return cut if 2 * (times < cut).sum() >= len(times) else None
+
+
+def before(sample: Profiles, cut: int) -> Profiles:
+    """The users who had ratings before `cut`, as they were then."""
+    early = sample.rows["time"] < cut
+    sizes = np.add.reduceat(early, sample.starts[:-1], dtype=np.int64)
+    return Profiles(sample.users[sizes > 0], starts_of(sizes[sizes > 0]), sample.rows.compress(early))
+
+
+class Rehearsal:
+    """Streams the ratings of `sample` from `cut` on past a `state` that has those before it."""
+
+    def __init__(
+        self, settings: ModelSettings, state: State, sample: Profiles, timeline: Timeline, cut: int
+    ) -> None:
+        self._settings, self._state, self._sample, self._moments = settings, state, sample, timeline.moments
+        times = sample.rows["time"]
+        late = np.flatnonzero(times >= cut)
+        self._late = late[np.argsort(times[late], kind="stable")]
+        self._owners = sample.starts.searchsorted(self._late, "right") - 1
+        self._sizes = sample.sizes - np.bincount(self._owners, minlength=len(sample.users))
+        self._changes = changes_of(sample.users[self._owners], sample.rows[self._late])
+        self._items = state.tally.items.find(sample.rows["item"])
+        opens, debuts = timeline.visits[self._late] == self._moments[self._late], timeline.debuts[self._late]
+        self._regimes = np.where(opens, np.where(debuts, FIRST_TIME, RETURNING), MID_VISIT)
+
+    def fit(self) -> tuple[Doubles, Floats]:
+        """The predictor's and the ranker's weights for each regime."""
+        fitted, ratings = self._state.fitted, self._changes["rating"]
+        guessed = self._draw(np.ones(len(ratings), np.bool_), _RATINGS)
+        asked = self._draw(ratings >= self._state.tally.marks[1], _LIKES)
+        parts, contests = [], []
+        for start, end in pairwise(self._bounds()):
+            self._prepare(start, end)
+            parts.append(self._parts(start + np.flatnonzero(guessed[start:end])))
+            contests.append(self._contests(start + np.flatnonzero(asked[start:end])))
+            self._learn(start, end)
+
+        design, targets = np.concatenate(parts), (ratings[guessed] - fitted.basis.mean) / fitted.basis.spread
+        gaps, stakes, regimes = map(np.concatenate, zip(*contests, strict=True))
+        gaps *= ranker.columns_without(self._settings.without)
+        blend, weights = fitted.blend.copy(), fitted.weights.copy()
+        for regime in range(REGIMES):
+            own = self._regimes[guessed] == regime
+            blend[regime] = fit_blend(design[own], targets[own], blend[regime])
+            own = regimes == regime
+            weights[regime] = fit_ranking(Contests(gaps[own], stakes[own]), weights[regime])
+        return blend, weights
+
+    def _draw(self, eligible: Flags, quotas: Ints) -> Flags:
+        """About a quota of the eligible events of each regime."""
+        rates = quotas / np.maximum(np.bincount(self._regimes[eligible], minlength=REGIMES), 1)
+        return eligible & (
+            np.random.default_rng(self._settings.seed).random(len(eligible)) < rates[self._regimes]
+        )
+
+    def _bounds(self) -> list[int]:
+        """Where the steps begin and end. The events of one time are in one step, unseen by each other."""
+        times = self._changes["time"].copy()
+        starts = times.searchsorted(times[:: max(len(times) // _STEPS + 1, _STEP_AT_LEAST)])
+        return [*np.unique(starts).tolist(), len(times)]
+
+    def _prepare(self, start: int, end: int) -> None:
+        self._state.refresh()
+        self._items[self._late[start:end]] = self._state.tally.items.find(self._changes["item"][start:end])
+
+    def _scorer(self, events: Ints) -> Scorer:
+        """Each event's user, with only the ratings that came strictly before it."""
+        sample, tally, owners = self._sample, self._state.tally, self._owners[events]
+        first, last, at = (
+            sample.starts[owners],
+            self._moments[self._late[events]],
+            self._changes["time"][events],
+        )
+        histories = Histories(
+            sample.rows, self._items, first, last, at, tally.members_of(sample.users[owners]), tally.time
+        )
+        return Scorer(self._state, histories, self._settings.neighbours)
+
+    def _parts(self, events: Ints) -> Floats:
+        return self._scorer(events).parts(np.arange(len(events)), self._items[self._late[events]])
+
+    def _contests(self, events: Ints) -> tuple[Floats, Floats, Ints]:
+        """The gaps, stakes and regimes of those of these likes whose items were among the candidates."""
+        scorer, state = self._scorer(events), self._state
+        candidates = scorer.candidates(state.catalogue.withdrawn)
+        table = scorer.features(candidates)
+        liked = (candidates == self._items[self._late[events], None]) & (candidates != UNKNOWN)
+        users, places = np.nonzero(liked)
+        order = np.argsort(-ranker.score(table, scorer.tastes.regimes, state.fitted.weights)[users])
+        far = order[:, _CLOSE_RIVALS + _FAR_STRIDE // 2 :: _FAR_STRIDE]
+        rivals = users[:, None], np.hstack([order[:, :_CLOSE_RIVALS], far])
+        stakes = ((candidates != UNKNOWN) & ~liked)[rivals].astype(np.float32)
+        stakes[:, _CLOSE_RIVALS:] *= _FAR_STRIDE
+        gaps = table[rivals[0], :, rivals[1]] - table[users, :, places][:, None]
+        return gaps, stakes, scorer.tastes.regimes[users]
+
+    def _learn(self, start: int, end: int) -> None:
+        sample, tally = self._sample, self._state.tally
+        users, counts = np.unique(self._owners[start:end], return_counts=True)
+        self._sizes[users] += counts
+        users = users[tally.due(sample.users[users], self._sizes[users])]
+        sizes = self._sizes[users]
+        due = Profiles(
+            sample.users[users], starts_of(sizes), sample.rows.take(spans(sample.starts[users], sizes))
+        )
+        placements = self._state.assign(due, self._settings.algorithm)
+        tally.learn(self._changes[start:end])
+        tally.place(due, placements)
+        self._items[self._late[start:end]] = tally.items.find(self._changes["item"][start:end])

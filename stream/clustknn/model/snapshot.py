@@ -1,0 +1,109 @@
+"""A model's state as named arrays, and back. Blank cells are left out and integers are narrowed."""
+
+import numpy as np
+
+from clustknn.model.arrays import Arrays, narrowed, starts_of
+from clustknn.model.centroids import ENTRY
+from clustknn.model.leanings import Leanings
+from clustknn.model.openers import Openers
+from clustknn.model.sequels import Sequels
+from clustknn.model.state import Fitted, State
+from clustknn.model.tally import MEMBER, Tally
+from clustknn.model.traits import Basis
+from clustknn.scale import Scale
+
+_CELL_FIELDS = "cluster", "count", "ratings", "offsets"
+
+
+def save(state: State, members: bool) -> Arrays:
+    state.refresh()
+    return _save_tally(state.tally, members) | _save_fitted(state.fitted) | _save_catalogue(state)
+
+
+def load(scale: Scale, arrays: Arrays) -> State:
+    state = State(_load_tally(scale, arrays), _load_fitted(arrays), arrays["reserve"].astype(np.int32))
+    _load_catalogue(state, arrays)
+    return state
+
+
+def _save_tally(tally: Tally, members: bool) -> Arrays:
+    items, users, entries = tally.items.end, tally.users.end if members else 1, tally.centroids.entries()
+    return {
+        "time": np.array([tally.time]),
+        "items": tally.items.keys[1:items].copy(),
+        "totals": narrowed(tally.totals[:items]),
+        "trends": tally.trends[:items].copy(),
+        "users": tally.users.keys[1:users].copy(),
+        "members": narrowed(tally.members[:users].view(np.int32)),
+        "cluster_sizes": narrowed(tally.cluster_sizes),
+        "cells": narrowed(np.bincount(entries["item"], minlength=items)),
+        **{f"cell_{field}": narrowed(entries[field]) for field in _CELL_FIELDS},
+    }
+
+
+def _load_tally(scale: Scale, arrays: Arrays) -> Tally:
+    tally = Tally(scale, len(arrays["cluster_sizes"]))
+    tally.add_items(arrays["items"])
+    tally.users.add(arrays["users"])
+    items = tally.items.end
+    tally.time, tally.cluster_sizes[:] = int(arrays["time"][0]), arrays["cluster_sizes"]
+    tally.totals[:items], tally.trends[:items] = arrays["totals"], arrays["trends"]
+    tally.overall, tally.members = tally.totals.sum(axis=0), arrays["members"].astype(np.int32).view(MEMBER)
+    entries = np.empty(len(arrays["cell_count"]), ENTRY)
+    entries["item"] = np.arange(items).repeat(arrays["cells"])
+    for field in _CELL_FIELDS:
+        entries[field] = arrays[f"cell_{field}"]
+    tally.centroids.add(entries)
+    return tally
+
+
+def _save_fitted(fitted: Fitted) -> Arrays:
+    return {
+        "basis": np.array(fitted.basis[:-1]),
+        "axes": fitted.basis.axes,
+        "sequels": narrowed(np.diff(fitted.sequels.starts)),
+        "sequel_items": narrowed(fitted.sequels.items),
+        "sequel_links": fitted.sequels.links.astype(np.uint8),
+        "opener_strengths": fitted.openers.strengths,
+        "opener_leaders": narrowed(fitted.openers.leaders),
+        "favourites": narrowed(fitted.favourites),
+        "shifts": fitted.shifts,
+        "blend": fitted.blend,
+        "weights": fitted.weights,
+    }
+
+
+def _load_fitted(arrays: Arrays) -> Fitted:
+    mean, spread, fame = arrays["basis"].tolist()
+    neighbours, links = arrays["sequel_items"].astype(np.int32), arrays["sequel_links"].astype(np.uint16)
+    return Fitted(
+        Basis(mean, spread, fame, arrays["axes"].copy()),
+        Sequels(starts_of(arrays["sequels"]), neighbours, links),
+        Openers(arrays["opener_strengths"].copy(), arrays["opener_leaders"].astype(np.int32)),
+        arrays["favourites"].astype(np.int32),
+        *(arrays[name].copy() for name in ("shifts", "blend", "weights")),
+    )
+
+
+def _save_catalogue(state: State) -> Arrays:
+    catalogue, items = state.catalogue, state.tally.items.end
+    tagged = catalogue.matrix(items)
+    return {
+        "reserve": narrowed(state.reserve),
+        "withdrawn": catalogue.withdrawn[:items].copy(),
+        "tags": catalogue.tags.keys[1 : catalogue.tags.end].copy(),
+        "tags_per_item": narrowed(np.diff(tagged.indptr)),
+        "item_tags": narrowed(tagged.indices),
+        "retagged": np.array([state.retagged]),
+        **{f"tag_{field}": table for field, table in state.leanings._asdict().items()},
+    }
+
+
+def _load_catalogue(state: State, arrays: Arrays) -> None:
+    catalogue, items = state.catalogue, state.tally.items.end
+    catalogue.reserve(items)
+    catalogue.tags.add(arrays["tags"])
+    sizes, tags = arrays["tags_per_item"].astype(np.int64), catalogue.tags.keys[arrays["item_tags"]]
+    catalogue.describe(np.arange(items, dtype=np.int32), sizes, tags, arrays["withdrawn"])
+    state.leanings = Leanings(*(arrays[f"tag_{field}"].copy() for field in Leanings._fields))
+    state.retagged = int(arrays["retagged"][0])
