@@ -82,7 +82,7 @@ class Service:
             threading.Thread(target=_stop_with_supervisor, daemon=True).start()
 
     def run(self, session: Callable[[], None]) -> None:
-        """Call `session` until asked to stop. A session holds no state of its own, so any may end at any time."""
+        """Call `session` until asked to stop. It holds no state of its own, so it may end at any time."""
         with reported():
             port = (
                 METRICS_PORTS[self._name]
@@ -90,10 +90,14 @@ class Service:
                 else self.settings.metrics_port
             )
             metrics.serve(self.registry, self.settings.metrics_host, port)
-            with self.stop.at_once():
-                warm_up(self.settings)
-            while not self.stop.requested:
-                self._try(session)
+            self.keep_running(session)
+
+    def keep_running(self, session: Callable[[], None]) -> None:
+        """`run`, for a service that serves its metrics itself."""
+        with self.stop.at_once():
+            warm_up(self.settings)
+        while not self.stop.requested:
+            self._try(session)
         log.info("Stopped.")
 
     def ready(self, message: str) -> None:

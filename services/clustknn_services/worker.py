@@ -16,14 +16,15 @@ from clustknn_services.service import Service
 from clustknn_services.settings import Settings
 
 LOOK_SECONDS = 0.5
+NICENESS = 10
 
 
 def serve(service: Service) -> None:
     metrics, settings, started = WorkerMetrics(service.registry), service.settings, times.now()
-    # On a shared machine, fresh lists come before a fresh snapshot.
-    os.nice(10)
 
     def session() -> None:
+        # On a shared machine, fresh lists come before a fresh snapshot.
+        os.nice(max(NICENESS - os.nice(0), 0))
         with connect.store(settings, create=True) as store:
             service.ready(f"Watching {store.namespace.name}.")
             while not service.stop.requested:
@@ -51,8 +52,8 @@ def rebuild(store: RedisStore, settings: Settings, progress: Progress | None = N
     if info:
         sizes = info.cluster_sizes
         log.info(
-            f"Snapshot {info.number}: {info.ratings:,} ratings, {sum(sizes):,} users in {len(sizes)} clusters, "
-            f"built in {info.build_seconds:.2f} s."
+            f"Snapshot {info.number}: {info.ratings:,} ratings, {sum(sizes):,} users "
+            f"in {len(sizes)} clusters, built in {info.build_seconds:.2f} s."
         )
     return info
 

@@ -67,9 +67,9 @@ class Pipeline:
         """For a child process. A setting of `None` is left unset."""
         return os.environ | Settings(**dict(self.settings) | settings).environment()
 
-    def start(self, *arguments, **settings):
+    def start(self, *arguments, command=COMMAND, **settings):
         log = self.folder / f"{self.settings.namespace}-{arguments[0]}-{next(self._numbers)}.log"
-        self.children.append(Child([*COMMAND, *arguments], log, self.environment(**settings)))
+        self.children.append(Child([*command, *arguments], log, self.environment(**settings)))
         return self.children[-1]
 
     def start_all(self, **settings):

@@ -32,7 +32,7 @@ def status(settings: Settings, as_json: AsJson = False) -> None:
 @commands.command(epilog="Example: clustknn verify")
 @flags("settings", Settings, *REDIS)
 def verify(settings: Settings, as_json: AsJson = False) -> None:
-    """Recount the centroid sums from the profiles, and exit with 1 if they differ. Services may be running."""
+    """Recount the centroid sums from the profiles; exit with 1 if they differ. Services may be running."""
     from clustknn.engine.verify import verify
     from clustknn_services import connect
 

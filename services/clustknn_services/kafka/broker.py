@@ -53,7 +53,7 @@ class Broker:
         cleanup.callback(self.admin.close)
 
     def consumer(self, **options: Any) -> Any:
-        """It never commits by itself, never skips or replays silently, and leaves out aborted transactions."""
+        """It never commits, skips or replays by itself, and it leaves out aborted transactions."""
         consumer = KafkaConsumer(
             **self._options,
             enable_auto_commit=False,

@@ -20,11 +20,13 @@ def break_in(bound: Topic, name: str, extent: Extent | None, offsets: Offsets) -
     if bound.name != name:
         return f"This namespace was built from topic {bound.name}, not {name}. {_WAY_OUT}"
     if extent is None or extent.id != bound.id:
-        return f"Topic {name} was deleted{' and created anew' if extent else ''}, so its offsets are void. {_WAY_OUT}"
+        fate = "deleted and created anew" if extent else "deleted"
+        return f"Topic {name} was {fate}, so the stored offsets are void. {_WAY_OUT}"
     for partition in _gaps(extent, offsets):
+        held = f"{extent.starts[partition]} to {extent.ends[partition]}"
         return (
             f"Kafka no longer holds the next event of {name} partition {partition}: the state is at offset "
-            f"{offsets.get(partition, 0)}, and Kafka has {extent.starts[partition]} to {extent.ends[partition]}. "
+            f"{offsets.get(partition, 0)}, and Kafka has {held}. "
             f"Restore a backup that is within that range, or accept the gap. {_WAY_OUT}"
         )
     return None
@@ -52,9 +54,9 @@ def establish(broker: Broker, store: RedisStore, resume_from: ResumeFrom | None)
     chosen = extent.ends if resume_from == "latest" else extent.starts
     if replaced:
         targets = dict.fromkeys(offsets, 0) | chosen
-    elif resume_from or not broker.group_has_read():
+    elif (gaps := _gaps(extent, offsets)) and (resume_from or not broker.group_has_read()):
         # A namespace that is new may begin where the topic does. One that Redis lost has a real gap.
-        targets = {partition: chosen[partition] for partition in _gaps(extent, offsets)}
+        targets = {partition: chosen[partition] for partition in gaps}
     else:
         targets = {}
     if targets:

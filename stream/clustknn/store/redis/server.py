@@ -21,6 +21,11 @@ Call = tuple[Sequence[str], Sequence[Any]]
 """The keys and the arguments for one run of a script."""
 
 
+class Script(NamedTuple):
+    source: str
+    digest: str
+
+
 class Memory(NamedTuple):
     used: int
     limit: int
@@ -49,9 +54,9 @@ class Server:
             pipeline.execute_command(*command)
         return list(pipeline.execute(raise_on_error=raise_on_error))
 
-    def run(self, script: str, calls: Sequence[Call]) -> list[Any]:
+    def run(self, name: str, calls: Sequence[Call]) -> list[Any]:
         """Run one of the Lua scripts once for each call, all in one round trip."""
-        source, digest = _script(script)
+        source, digest = script(name)
         replies = self.pipelined(
             [("EVALSHA", digest, len(keys), *keys, *rest) for keys, rest in calls], False
         )
@@ -120,6 +125,6 @@ def address_of(url: str) -> str:
 
 
 @functools.cache
-def _script(name: str) -> tuple[str, str]:
+def script(name: str) -> Script:
     source = (resources.files(__package__) / "scripts" / f"{name}.lua").read_text(encoding="utf-8")
-    return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
