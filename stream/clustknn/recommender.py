@@ -35,7 +35,8 @@ class Recommender(Advisor):
 
     A read sees every earlier write. A bad argument raises `ValueError` and applies nothing. Users are
     clustered anew when the ratings have grown by a tenth, or `recluster_interval` seconds have passed with
-    any change; `math.inf` leaves growth alone to decide, which makes a run repeatable.
+    any change; `math.inf` leaves growth alone to decide, which makes a run repeatable. While ratings come
+    and nothing is asked, that waits for the next question, or until they have doubled.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class Recommender(Advisor):
         self._longest_profile = 0
         self._room = 0
         self._latest_default = 0
-        self._model_only = False
+        self._due = self._model_only = False
 
     def rate(self, user: Id, item: Id, rating: float, timestamp: Timestamp | None = None) -> None:
         """Set the user's rating of the item. For one user and item the newest timestamp wins."""
@@ -110,16 +111,16 @@ class Recommender(Advisor):
         """`rate` for each row of these columns: lists, NumPy arrays, or columns of a data frame."""
         batch = Batch.of_columns(users, items, ratings, timestamps, self.settings.scale, self._now())
         with self._lock:
-            self._settle()
+            self._apply_held()
             self._apply(batch)
 
     def recluster(self) -> None:
         """Cluster the users anew, and refit the weights."""
         with self._lock:
             self._refuse_if_model_only()
-            self._settle(may_recluster=False)
+            self._apply_held(may_recluster=False)
             recluster.recluster(self._store, self.settings)
-            self._clustered_at = time.monotonic()
+            self._clustered_at, self._due = time.monotonic(), False
 
     def save(self, path: FilePath, profiles: bool = True) -> None:
         """Write one file, with no pickle in it. Without `profiles` it serves visitors only."""
@@ -161,9 +162,14 @@ class Recommender(Advisor):
             else:
                 self._held.append(event)
             if len(self._held) + len(self._held_items) >= self._room:
-                self._settle()
+                self._apply_held()
 
-    def _settle(self, may_recluster: bool = True) -> None:
+    def _settle(self) -> None:
+        self._apply_held()
+        if self._due:
+            self.recluster()
+
+    def _apply_held(self, may_recluster: bool = True) -> None:
         if self._held or self._held_items:
             batch = Batch.of_events(self._held, self._held_items)
             self._held, self._held_items = [], []
@@ -183,9 +189,12 @@ class Recommender(Advisor):
         self._room = min(
             _MOST_HELD, limits.ITEMS_PER_USER - self._longest_profile, limits.CATALOGUE_ITEMS - items
         )
-        waited = time.monotonic() - self._clustered_at
-        if may_recluster and recluster.is_due(
-            self._follower.info, self._store.states(), waited, self._interval
+        info, states = self._follower.info, self._store.states()
+        self._due = recluster.is_due(info, states, time.monotonic() - self._clustered_at, self._interval)
+        if (
+            may_recluster
+            and self._due
+            and recluster.changes_since(info, states) >= (info.ratings if info else 0)
         ):
             self.recluster()
 
