@@ -1,9 +1,7 @@
 # One image for every service. Build from the checkout's root: docker build -f deploy/Dockerfile .
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml constraints.txt README.md ./
-COPY stream stream
-COPY services services
+COPY . .
 RUN python -m venv /opt/clustknn \
     && /opt/clustknn/bin/pip install --no-cache-dir --constraint constraints.txt ".[api]"
 

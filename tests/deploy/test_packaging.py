@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,11 +16,14 @@ PACKAGES = {"clustknn": "stream", "clustknn_services": "services"}
 
 
 def commit_working_tree(folder):
-    for root in PACKAGES.values():
-        shutil.copytree(CHECKOUT / root, folder / root, ignore=shutil.ignore_patterns("__pycache__"))
-    for file in filter(Path.is_file, CHECKOUT.iterdir()):
-        if file.name not in {".git", ".env"}:
-            shutil.copy(file, folder)
+    """Of the checkout's files, those that the image is built from, and .gitignore, which the build obeys."""
+    folder.mkdir()
+    allowed = re.findall(r"^!(.+)$", (CHECKOUT / ".dockerignore").read_text(), re.MULTILINE)
+    for name in (".gitignore", *allowed):
+        if (CHECKOUT / name).is_dir():
+            shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(CHECKOUT / name, folder)
     git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Sources"]):
         run(*git, *command)

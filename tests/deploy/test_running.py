@@ -55,7 +55,9 @@ def system(compose, kafka, tmp_path_factory):
         for name in REPLICAS:
             for port in ports[name]:
                 own = {"api_port" if name == "api" else "metrics_port": port}
-                pipeline.start(*compose[name]["command"], **settings_of(compose[name]), **own)
+                child = pipeline.start(*compose[name]["command"], **settings_of(compose[name]), **own)
+                if len(pipeline.children) == 1:  # alone at first, so that kernels are compiled once
+                    pipeline.wait_for_line(child, "Reading partitions")
         until(lambda: prometheus.query("count(min by (instance) (clustknn_server_up) == 1) == 5"))
         until(lambda: prometheus.query("count(count by (instance) (clustknn_consumer_lag)) == 2"))
         pipeline.produce("{")

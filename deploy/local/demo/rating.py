@@ -29,7 +29,7 @@ def show_a_new_rating(system: System, table: RatingTable, console: Console) -> N
     if table.times is not None:  # a second after the stream's end, so that the calendar changes nothing
         event["timestamp"] = int(table.times.max().astype("datetime64[s]").astype(int)) + 1
     title = titles.get(item_id, f"item {item_id}")
-    console.print("\n" + printable(f"User {user_id} gives {title} a {table.scale.high:g}"), style="bold")
+    console.print("\n" + printable(f"User {user_id} rates {title}: {table.scale.high:g}"), style="bold")
     console.print(f"  {json.dumps(event)}", style="dim")
 
     stale = system.stored_list(user_id)

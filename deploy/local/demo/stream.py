@@ -29,7 +29,8 @@ def stream(system: System, source: str, table: RatingTable, rate: float, console
     untimed = ["--as-of=now"] if table.times is None else []
     loaded = len(table.catalogue) + len(history)
 
-    console.print(f"\nHistory: {len(history):,} ratings and {len(table.catalogue):,} titles", style="bold")
+    titles = f" and {len(table.catalogue):,} titles" if table.catalogue else ""
+    console.print(f"\nHistory: {len(history):,} ratings{titles}", style="bold")
     quickly = max(len(history) / HISTORY_SECONDS, rate)
     system.clustknn("send", f"--rate={quickly}", f"--limit={len(history)}", *untimed, "--", source)
     _watch(system, range(loaded), Figures.volume, console)
