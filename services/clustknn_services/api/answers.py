@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from clustknn import times
+from clustknn.engine import insight
 from clustknn.engine.advisor import Advisor
 from clustknn.engine.question import Question, one_key
 from clustknn.errors import BadEvent
@@ -32,10 +33,15 @@ class Answers(Advisor):
 
     def prediction(self, user: str, item: str) -> Document:
         with self._about(one_key(user, "user_id")) as question:
-            predicted = round(question.prediction(item), 3)
-            return {"user_id": user, "item_id": item, "predicted_rating": predicted} | self._basis(
-                question, item
-            )
+            return self._pair(question, user, item)
+
+    def explanation(self, user: str, item: str) -> Document:
+        with self._about(one_key(user, "user_id")) as question:
+            pair = self._pair(question, user, item)
+            return vars(insight.explanation(question, item)) | pair
+
+    def segment_list(self) -> Document:
+        return {"segments": self.segments()} | self._stamp()
 
     def _model_time(self) -> int:
         return self._follower.running_time(times.now())
@@ -47,6 +53,10 @@ class Answers(Advisor):
             for item, score, rating in found
         ]
         return {"items": items} | self._basis(question)
+
+    def _pair(self, question: Question, user: str, item: str) -> Document:
+        predicted = round(question.prediction(item), 3)
+        return {"user_id": user, "item_id": item, "predicted_rating": predicted} | self._basis(question, item)
 
     def _excluded(self, values: list[str]) -> list[str]:
         """Commas separate ids, but for a value that is itself the id of an item."""

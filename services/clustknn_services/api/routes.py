@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from clustknn_services.api import shapes
-from clustknn_services.api.answers import Document
+from clustknn_services.api.answers import Answers, Document
 from clustknn_services.api.desk import Desk
 from clustknn_services.api.shapes import PathId, Visitor
 
@@ -33,6 +33,11 @@ def add_questions(router: APIRouter, desk: Desk) -> None:
         """The rating that the user is expected to give the item."""
         return await desk.ask(lambda answers: answers.prediction(user_id, item_id))
 
+    @router.get("/users/{user_id:path}/explanations/{item_id:path}", response_model=shapes.Explanation)
+    async def explanation(user_id: PathId, item_id: PathId) -> Document:
+        """Which signals, which of the user's ratings and which segments give the item its score."""
+        return await desk.ask(lambda answers: answers.explanation(user_id, item_id))
+
     @router.get("/users/{user_id:path}/recommendations", response_model=shapes.Recommendations)
     async def recommendations(user_id: PathId, page: Page) -> Document:
         """The user's list, which holds nothing that they have rated."""
@@ -54,9 +59,14 @@ def add_questions(router: APIRouter, desk: Desk) -> None:
         """The list of a visitor who liked only this item."""
         return await desk.ask(lambda answers: answers.similar_list(item_id, page))
 
+    @router.get("/segments", response_model=shapes.Segments)
+    async def segments() -> Document:
+        """The clusters as customer segments, but for those so small that they would show one person."""
+        return await desk.ask(Answers.segment_list)
+
 
 async def _visitor(request: Request) -> Visitor:
-    """Read here, since FastAPI would take a body of any size, and do so before it checks the token."""
+    """Read here, since FastAPI would parse a declared body before it checks the token."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

@@ -10,43 +10,39 @@ from clustknn_services.api import access, app
 from clustknn_services.api.answers import Answers
 from clustknn_services.api.desk import PATIENCE_SECONDS, Desk
 from clustknn_services.logs import log
-from clustknn_services.service import Service, reported, warm_up
+from clustknn_services.service import Service, reported
 
 IDLE_SECONDS = 0.25
 """After this long with no request the model catches up anyway, so that the next has little to wait for."""
+KEEP_ALIVE_SECONDS = 75
+"""Above the minute that load balancers keep an idle connection, so that none is closed under them."""
 
 
 def serve(service: Service) -> None:
-    desk, settings = Desk(), service.settings
     with reported():
+        desk = Desk()
         http = _Http(service, desk)
+        http.start()
+        service.keep_running(lambda: _session(service, desk, http))
 
-    def session() -> None:
-        try:
-            with connect.store(settings) as store:
-                answers = Answers(store, settings.for_model(store.charter.scale))
-                # The first answer from a snapshot prepares its tables.
-                answers.recommend_for({})
-                desk.closed_for = None
-                service.ready(f"Answering from {store.namespace.name}.")
-                # HTTP stops first, so that the requests under way are answered.
-                while http.is_alive():
-                    http.server.should_exit = service.stop.requested
-                    if not desk.answer(answers, IDLE_SECONDS):
-                        answers.catch_up()
-        except UserError as error:
-            desk.close(str(error))
-            raise
-        if not service.stop.requested:
-            raise RuntimeError("The HTTP thread has died.")
 
-    http.start()
-    with reported():
-        with service.stop.at_once():
-            warm_up(settings)
-        while not service.stop.requested:
-            service._try(session)
-    log.info("Stopped.")
+def _session(service: Service, desk: Desk, http: "_Http") -> None:
+    try:
+        with connect.store(service.settings) as store:
+            answers = Answers(store, service.settings.for_model(store.charter.scale))
+            answers.catch_up()
+            desk.closed_for = None
+            service.ready(f"Answering from {store.namespace.name}.")
+            # HTTP stops first, so that the requests under way are answered.
+            while http.is_alive():
+                http.server.should_exit = service.stop.requested
+                if not desk.answer(answers, IDLE_SECONDS):
+                    answers.catch_up()
+    except UserError as error:
+        desk.close(str(error))
+        raise
+    if not service.stop.requested:
+        raise RuntimeError("The HTTP thread has died.")
 
 
 class _Http(threading.Thread):
@@ -60,6 +56,7 @@ class _Http(threading.Thread):
             proxy_headers=False,
             lifespan="off",
             ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=PATIENCE_SECONDS,
         )
         self.server = uvicorn.Server(config)

@@ -7,6 +7,7 @@ from fastapi import Path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from clustknn import limits
+from clustknn.engine.insight import RatingShare, Segment, SegmentShare
 from clustknn.engine.question import Fallback
 
 LONGEST_LIST = 1000
@@ -83,6 +84,17 @@ class Prediction(PersonalAnswer):
     user_id: str
     item_id: str
     predicted_rating: float
+
+
+class Explanation(Prediction):
+    title: str | None
+    signals: dict[str, float] = Field(description="How far each signal lifts the item, or holds it down.")
+    ratings: list[RatingShare]
+    segments: list[SegmentShare]
+
+
+class Segments(Answer):
+    segments: list[Segment] = Field(description="Largest first.")
 
 
 class Health(BaseModel):

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from clustknn.engine import insight, saving
 from clustknn.engine.batch import Column, column
 from clustknn.engine.follower import Follower
 from clustknn.engine.lists import Recommendation
 from clustknn.engine.question import Fallback, Question, one_key
 from clustknn.errors import UserError
+from clustknn.files import FilePath
 from clustknn.ids import Id, checked_id, keyed
 from clustknn.model.live import Model
 from clustknn.model.profiles import Keys, Profiles
@@ -101,6 +103,16 @@ class Advisor:
         """The list of a visitor who liked only this item."""
         return self.recommend_for(self._liking(item), n, offset=offset, tag=tag, exclude=exclude)
 
+    def explain(self, user: Id, item: Id, at: Timestamp | None = None) -> insight.Explanation:
+        """Which signals, which of the user's ratings and which segments give the item its score."""
+        with self._about(one_key(user, "user_id"), at) as question:
+            return insight.explanation(question, checked_id(item, "item_id"))
+
+    def segments(self) -> list[insight.Segment]:
+        """The clusters, largest first, but for those so small that they would show one person's ratings."""
+        with self._current() as follower:
+            return insight.segments(follower)
+
     def fallback(self, user: Id | None = None, item: Id | None = None) -> Fallback | None:
         """Why answers about this user, this item or the two are general ones; `None` if they are not."""
         if user is not None:
@@ -111,6 +123,11 @@ class Advisor:
             raise UserError("give a user, an item or both")
         with asking as question:
             return question.fallback(item)
+
+    def export_model(self, path: FilePath) -> None:
+        """Write the model with no profiles in it."""
+        with self._current() as follower:
+            saving.save(follower, path, profiles=False)
 
     def _settle(self) -> None:
         """Make every earlier write visible in the store."""

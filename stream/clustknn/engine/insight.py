@@ -1,0 +1,88 @@
+"""Explanations and segments as people get them: with ids, titles and tags in place of keys."""
+
+from dataclasses import dataclass
+
+from clustknn.engine.follower import Follower
+from clustknn.engine.question import Question
+from clustknn.ids import key_of
+
+SMALLEST_SEGMENT = 5
+"""What sets a smaller cluster apart comes too close to being one person's ratings."""
+
+
+@dataclass(frozen=True)
+class Titled:
+    item_id: str
+    title: str | None
+
+
+@dataclass(frozen=True)
+class RatingShare(Titled):
+    """One of the user's ratings, and its share of all that their ratings add to the item's score."""
+
+    rating: float
+    share: float
+
+
+@dataclass(frozen=True)
+class SegmentShare:
+    """A segment's share of the votes for the item. The one with no number stands for all the small ones."""
+
+    segment: int | None
+    share: float
+
+
+@dataclass(frozen=True)
+class Explanation(Titled):
+    """What gives an item its score for one user. In each part the largest share comes first."""
+
+    predicted_rating: float
+    signals: dict[str, float]
+    ratings: list[RatingShare]
+    segments: list[SegmentShare]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A cluster of users, and what sets it apart. The next snapshot numbers the clusters anew."""
+
+    segment: int
+    size: int
+    items: list[Titled]
+    tags: list[str]
+
+
+def explanation(question: Question, item_id: str) -> Explanation:
+    model, catalogue, ratings = question.follower.model, question.follower.catalogue, question.ratings()
+    found = model.explain(question.profiles, key_of(item_id), question.at)
+    reasons = found.items if key_of(item_id) in catalogue.ids else []
+    rated = [(catalogue.description(catalogue.ids[item]), share) for item, share in reasons]
+    sizes, votes = model.cluster_sizes(), dict[int | None, float]()
+    for cluster, share in found.clusters:
+        segment = cluster if sizes[cluster] >= SMALLEST_SEGMENT else None
+        votes[segment] = votes.get(segment, 0) + share
+    return Explanation(
+        item_id,
+        catalogue.description(item_id).title,
+        question.prediction(item_id),
+        dict(sorted(found.signals.items(), key=lambda pair: -pair[1])),
+        [
+            RatingShare(it.item_id, it.title, ratings[it.item_id], share)
+            for it, share in rated
+            if it.available
+        ],
+        [SegmentShare(*pair) for pair in sorted(votes.items(), key=lambda pair: -pair[1])],
+    )
+
+
+def segments(follower: Follower) -> list[Segment]:
+    catalogue = follower.catalogue
+    tags = {key_of(tag): tag for tag in {tag for it in catalogue.descriptions.values() for tag in it.tags}}
+
+    def titled(item: int) -> Titled:
+        return Titled(catalogue.ids[item], catalogue.description(catalogue.ids[item]).title)
+
+    return [
+        Segment(each.cluster, each.size, list(map(titled, each.items)), [tags[tag] for tag in each.tags])
+        for each in follower.model.segments(SMALLEST_SEGMENT)
+    ]
