@@ -1,0 +1,1 @@
+"""Large synthetic streams through the real pipeline, beside ML-1M."""
