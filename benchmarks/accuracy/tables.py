@@ -72,7 +72,7 @@ class Results:
                 name = (
                     LABELS[figure] + ("" if users == ALL else f", {users}") + (f" ÷ {rival}" if rival else "")
                 )
-                yield [source, name, f"{value:.3f}", *(_verdict(figure, value, bound) for bound in bounds)]
+                yield [source, name, f"{value:.4g}", *(_verdict(figure, value, bound) for bound in bounds)]
 
     def settings(self) -> Iterator[list[str]]:
         yield ["", *self.runs]
