@@ -64,8 +64,11 @@ IN_THIS_THREAD = Workers()
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     """Threads are enough, since the kernels and BLAS release the interpreter's lock."""
-    with ThreadPoolExecutor(count) as executor:
+    executor = ThreadPoolExecutor(count)
+    try:
         yield Workers(executor)
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 @contextmanager
