@@ -8,13 +8,14 @@ from hashlib import sha256
 from hmac import compare_digest
 from ipaddress import ip_address
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException
+from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
 from clustknn.errors import UserError
 from clustknn_services.settings import Settings
 
-Gate = Callable[[Request], Awaitable[None]]
+Gate = Callable[[HTTPConnection], Awaitable[None]]
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -46,7 +47,7 @@ class _Token(HTTPBearer):
         super().__init__(scheme_name="token", description="CLUSTKNN_API_TOKEN", auto_error=False)
         self._digest = sha256(token.encode()).digest()
 
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: HTTPConnection) -> None:
         given = await super().__call__(request)
         # Digests are equally long, so the time taken does not even tell the token's length.
         if not given or not compare_digest(sha256(given.credentials.encode()).digest(), self._digest):
@@ -54,7 +55,7 @@ class _Token(HTTPBearer):
             raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 
-async def _local_only(request: Request) -> None:
+async def _local_only(request: HTTPConnection) -> None:
     """A web page can point its own name at 127.0.0.1 to read what is served there. The name gives it away."""
     name = re.sub(r":\d*$", "", request.headers.get("host", "localhost")).strip("[]")
     if name.lower() != "localhost" and not _is_loopback(name):

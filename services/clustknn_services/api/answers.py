@@ -1,20 +1,24 @@
 """`Advisor`'s answers as the API gives them, each from one look at the live model."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from clustknn import times
 from clustknn.engine import insight
 from clustknn.engine.advisor import Advisor
-from clustknn.engine.question import Question, one_key
+from clustknn.engine.question import Question, Ratings, one_key
 from clustknn.errors import BadEvent
-from clustknn.ids import Id, key_of
+from clustknn.ids import key_of
 from clustknn_services.api.shapes import MOST_EXCLUDED, Page
 
 Document = dict[str, Any]
 
+SEGMENTS_KEPT = 10_000
+"""Milliseconds."""
+
 
 class Answers(Advisor):
+    _segments: tuple[tuple[int, ...], Document] | None = None
+
     def catch_up(self) -> None:
         self._follower.catch_up()
 
@@ -22,7 +26,7 @@ class Answers(Advisor):
         with self._about(one_key(user, "user_id")) as question:
             return self._list(question, page)
 
-    def visitor_list(self, ratings: Mapping[Id, float], page: Page) -> Document:
+    def visitor_list(self, ratings: Ratings, page: Page) -> Document:
         with self._about_visitor(ratings) as question:
             unknown = [item for item in ratings if not self._in_catalogue(str(item))]
             return {**self._list(question, page), "unknown_items": unknown}
@@ -41,7 +45,12 @@ class Answers(Advisor):
             return vars(insight.explanation(question, item)) | pair
 
     def segment_list(self) -> Document:
-        return {"segments": self.segments()} | self._stamp()
+        """Kept for a few seconds, since it takes as long as dozens of lists, and those wait meanwhile."""
+        with self._current() as follower:
+            edition = follower.snapshot_id, follower.withdrawals, times.now() // SEGMENTS_KEPT
+            if self._segments is None or self._segments[0] != edition:
+                self._segments = edition, {"segments": insight.segments(follower)} | self._stamp()
+            return self._segments[1]
 
     def _model_time(self) -> int:
         return self._follower.running_time(times.now())

@@ -24,7 +24,7 @@ def _decoded(segment: str) -> str:
         raise ValueError("must be percent-encoded UTF-8") from None
 
 
-PathId = Annotated[str, AfterValidator(_decoded), Path(description="Any id, percent-encoded.")]
+PathId = Annotated[str, AfterValidator(_decoded), Path(description="Any id. In a URL it is percent-encoded.")]
 
 
 class Page(BaseModel):

@@ -1,7 +1,7 @@
 """Answering questions from a store's live model, by id."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,7 +11,7 @@ from clustknn.engine import insight, saving
 from clustknn.engine.batch import Column, column
 from clustknn.engine.follower import Follower
 from clustknn.engine.lists import Recommendation
-from clustknn.engine.question import Fallback, Question, one_key
+from clustknn.engine.question import Fallback, Question, Ratings, one_key
 from clustknn.errors import UserError
 from clustknn.files import FilePath
 from clustknn.ids import Id, checked_id, keyed
@@ -86,7 +86,7 @@ class Advisor:
 
     def recommend_for(
         self,
-        ratings: Mapping[Id, float],
+        ratings: Ratings,
         n: int = 10,
         *,
         offset: int = 0,
@@ -135,7 +135,7 @@ class Advisor:
     def _model_time(self) -> int:
         return self._follower.model.time
 
-    def _liking(self, item: Id) -> dict[Id, float]:
+    def _liking(self, item: Id) -> Ratings:
         return {checked_id(item, "item_id"): self.settings.scale.high}
 
     @contextmanager
@@ -155,6 +155,6 @@ class Advisor:
             yield Question(self._follower, profiles, self._model_time() if at is None else to_millis(at))
 
     @contextmanager
-    def _about_visitor(self, ratings: Mapping[Id, float]) -> Iterator[Question]:
+    def _about_visitor(self, ratings: Ratings) -> Iterator[Question]:
         with self._current() as follower:
             yield Question.of_visitor(follower, ratings, self._model_time())

@@ -1,10 +1,13 @@
 """Explanations and segments as people get them: with ids, titles and tags in place of keys."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clustknn.engine.follower import Follower
 from clustknn.engine.question import Question
 from clustknn.ids import key_of
+from clustknn.model.live import Model
+from clustknn.scale import MILLI
 
 SMALLEST_SEGMENT = 5
 """What sets a smaller cluster apart comes too close to being one person's ratings."""
@@ -53,25 +56,15 @@ class Segment:
 
 
 def explanation(question: Question, item_id: str) -> Explanation:
-    model, catalogue, ratings = question.follower.model, question.follower.catalogue, question.ratings()
+    model, catalogue = question.follower.model, question.follower.catalogue
     found = model.explain(question.profiles, key_of(item_id), question.at)
-    reasons = found.items if key_of(item_id) in catalogue.ids else []
-    rated = [(catalogue.description(catalogue.ids[item]), share) for item, share in reasons]
-    sizes, votes = model.cluster_sizes(), dict[int | None, float]()
-    for cluster, share in found.clusters:
-        segment = cluster if sizes[cluster] >= SMALLEST_SEGMENT else None
-        votes[segment] = votes.get(segment, 0) + share
     return Explanation(
         item_id,
         catalogue.description(item_id).title,
         question.prediction(item_id),
         dict(sorted(found.signals.items(), key=lambda pair: -pair[1])),
-        [
-            RatingShare(it.item_id, it.title, ratings[it.item_id], share)
-            for it, share in rated
-            if it.available
-        ],
-        [SegmentShare(*pair) for pair in sorted(votes.items(), key=lambda pair: -pair[1])],
+        list(_rating_shares(question, found.items)) if key_of(item_id) in catalogue.ids else [],
+        _segment_shares(model, found.clusters),
     )
 
 
@@ -86,3 +79,21 @@ def segments(follower: Follower) -> list[Segment]:
         Segment(each.cluster, each.size, list(map(titled, each.items)), [tags[tag] for tag in each.tags])
         for each in follower.model.segments(SMALLEST_SEGMENT)
     ]
+
+
+def _rating_shares(question: Question, shares: list[tuple[int, float]]) -> Iterator[RatingShare]:
+    """A withdrawn item is not named, not even as a reason."""
+    catalogue, rows = question.follower.catalogue, question.profiles.rows
+    for item, share in shares:
+        if item in catalogue.ids and (about := catalogue.description(catalogue.ids[item])).available:
+            rating = rows["rating"][rows["item"] == item].item() / MILLI
+            yield RatingShare(about.item_id, about.title, rating, share)
+
+
+def _segment_shares(model: Model, shares: list[tuple[int, float]]) -> list[SegmentShare]:
+    sizes = model.cluster_sizes()
+    votes: dict[int | None, float] = {}
+    for cluster, share in shares:
+        segment = cluster if sizes[cluster] >= SMALLEST_SEGMENT else None
+        votes[segment] = votes.get(segment, 0) + share
+    return [SegmentShare(*pair) for pair in sorted(votes.items(), key=lambda pair: -pair[1])]

@@ -1,7 +1,7 @@
 """One look at the live model, on behalf of some users."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -10,11 +10,18 @@ from clustknn.engine.follower import Follower
 from clustknn.engine.lists import Recommendation, recommendations
 from clustknn.errors import BadEvent, UserError
 from clustknn.ids import Id, checked_id, key_of
+from clustknn.model.candidates import CANDIDATES
 from clustknn.model.profiles import Keys, Profiles
 from clustknn.scale import MILLI
 
+Ratings = Mapping[Any, float]
+"""By item id. With `Id` as the key, a type checker would refuse a `dict[str, float]`."""
+
 Fallback = Literal["unknown_user", "unknown_item", "no_clusters"]
-"""Why an answer is a general one: the user has no ratings, the item has none, or no snapshot is built yet."""
+"""Why an answer is a general one."""
+
+_FIRST_TIER = 2 * CANDIDATES // 3
+"""The rest of the model's candidates are likely to be worse than some items that were not among them."""
 
 
 class Question(NamedTuple):
@@ -25,7 +32,7 @@ class Question(NamedTuple):
     at: int
 
     @classmethod
-    def of_visitor(cls, follower: Follower, ratings: Mapping[Id, float], at: int) -> Self:
+    def of_visitor(cls, follower: Follower, ratings: Ratings, at: int) -> Self:
         """For someone with no id, who has just given these ratings in this order."""
         if not hasattr(ratings, "items"):
             raise UserError("ratings must map each item to its rating")
@@ -48,16 +55,13 @@ class Question(NamedTuple):
         if not isinstance(tag, str | None):
             raise UserError(f"tag must be one string, not {type(tag).__name__}")
         excluded = [key_of(checked_id(item, "exclude")) for item in exclude]
-        catalogue = self.follower.catalogue
-        width = min(checked_count(offset, "offset") + checked_count(n, "n"), len(catalogue.ids))
-        found = self.follower.model.recommend(
-            self.profiles,
-            max(width, 1),
-            self.at,
-            tag=None if tag is None else key_of(tag),
-            exclude=np.array(excluded, np.int64) if excluded else None,
-        )
-        return [items[offset:width] for items in recommendations(found, catalogue)]
+        tag_key = None if tag is None else key_of(tag)
+        width = _count(offset, "offset") + _count(n, "n")
+        lists = self._best(self.profiles, min(width, _FIRST_TIER), tag_key, excluded)
+        if width > _FIRST_TIER:
+            for user, items in enumerate(lists):
+                self._deepen(items, self.profiles.take(np.array([user])), width, tag_key, excluded)
+        return [items[offset:width] for items in lists]
 
     def ratings(self) -> dict[str, float]:
         ids = self.follower.catalogue.ids
@@ -76,12 +80,36 @@ class Question(NamedTuple):
             return "unknown_item"
         return None if len(self.follower.model.cluster_sizes()) else "no_clusters"
 
+    def _best(
+        self, profiles: Profiles, n: int, tag: int | None, excluded: list[int]
+    ) -> list[list[Recommendation]]:
+        model, catalogue = self.follower.model, self.follower.catalogue
+        n = max(min(n, len(catalogue.ids)), 1)
+        found = model.recommend(profiles, n, self.at, tag, np.array(excluded, np.int64) if excluded else None)
+        return recommendations(found, catalogue)
+
+    def _deepen(
+        self, items: list[Recommendation], profile: Profiles, width: int, tag: int | None, excluded: list[int]
+    ) -> None:
+        """Add tiers of fixed sizes, each the best of what is left, scaled so that scores keep falling.
+
+        Asked for a longer list, the model would weigh more candidates and so reorder the pages before.
+        """
+        full = _FIRST_TIER
+        while len(items) == full < width:
+            listed = [key_of(each.item_id) for each in items]
+            [tier] = self._best(profile, 7 * full, tag, excluded + listed)
+            last = items[-1].score
+            scale = last / tier[0].score if tier and tier[0].score > last else 1
+            items += [Recommendation(item, min(score * scale, last), rating) for item, score, rating in tier]
+            full *= 8
+
 
 def one_key(value: Id, field: str) -> Keys:
     return np.array([key_of(checked_id(value, field))], np.int64)
 
 
-def checked_count(value: object, name: str) -> int:
+def _count(value: object, name: str) -> int:
     if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 0:
         raise UserError(f"{name} must be a whole number, 0 or more")
     return int(value)
