@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from itertools import chain
 
 from clustknn import times
 from clustknn.engine import ingest, scan
@@ -94,18 +95,25 @@ def stored_ratings(store):
     return found
 
 
-def every_byte(server, namespace):
-    """All that Redis holds under a namespace: the names of its keys, and their contents uncompressed."""
-    client, parts = server.client, []
+def contents(client, key):
+    """The commands, less the key, that would create it as it is."""
     readers = {
-        b"string": lambda key: [client.get(key)],
-        b"hash": lambda key: [part for pair in client.hgetall(key).items() for part in pair],
-        b"set": client.smembers,
-        b"zset": lambda key: client.zrange(key, 0, -1),
-        b"list": lambda key: client.lrange(key, 0, -1),
-        b"stream": lambda key: [value for _, fields in client.xrange(key) for value in fields.values()],
-        b"none": lambda key: [],
+        b"string": lambda: [("SET", client.get(key) or b"")],
+        b"hash": lambda: [("HSET", *pair) for pair in client.hgetall(key).items()],
+        b"set": lambda: [("SADD", member) for member in client.smembers(key)],
+        b"zset": lambda: [
+            ("ZADD", score, member) for member, score in client.zrange(key, 0, -1, withscores=True)
+        ],
+        b"list": lambda: [("RPUSH", member) for member in client.lrange(key, 0, -1)],
+        b"stream": lambda: [("XADD", name, *chain(*fields.items())) for name, fields in client.xrange(key)],
+        b"none": list,
     }
-    for key in server.scan(f"{namespace}*"):
-        parts += [key, *readers[client.type(key)](key)]
-    return b"\n".join(filter(None, parts))
+    return readers[client.type(key)]()
+
+
+def every_byte(server, namespace):
+    """All that Redis holds under a namespace: the names of its keys, and their contents."""
+    parts = [
+        part for key in server.scan(f"{namespace}*") for part in chain([key], *contents(server.client, key))
+    ]
+    return b"\n".join(part for part in parts if isinstance(part, bytes))

@@ -125,7 +125,8 @@ def test_a_failed_save_leaves_the_earlier_file(saved, tmp_path, monkeypatch):
 def test_an_export_holds_no_formula_and_reads_back_the_same(tmp_path):
     ids = ["=cmd()", "+1", "@a", "-x", "-5", "'=quoted", "'plain", 'a,"b"', "line\nbreak", "007", "日本"]
     apply(store := MemoryStore(), [rate(each, each, 2.125, 123) for each in ids] + [rate(1, 1, 5)])
-    assert export(store, path := tmp_path / "out.csv") == len(ids) + 1
+    path = tmp_path / "out.csv"
+    assert export(store, path) == len(ids) + 1
     with path.open(newline="", encoding="utf-8") as file:
         assert {row[0] for row in csv.reader(file) if row[0][0] in "=+-@"} == {"-5"}
     table = load(str(path))

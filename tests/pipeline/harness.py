@@ -1,5 +1,6 @@
 """A topic and a namespace of their own, with real service processes on them."""
 
+import functools
 import itertools
 import json
 import os
@@ -40,6 +41,13 @@ def until(check, what="", seconds=PATIENCE):
     return result
 
 
+@functools.cache
+def compile_once():
+    """Or, on a first run, every service would compile the same kernels at the same time."""
+    script = "from clustknn_services.service import Settings, warm_up; warm_up(Settings())"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def rating(user, item, value, timestamp=None):
     return {"user_id": user, "item_id": item, "rating": value, "timestamp": timestamp}
 
@@ -55,6 +63,7 @@ class Pipeline:
         self._producer = None
 
     def __enter__(self):
+        compile_once()
         return self
 
     def __exit__(self, kind, *_):

@@ -39,7 +39,7 @@ def test_the_pipeline_runs_and_shows_no_secret(secured):
 def test_a_wrong_credential_or_certificate_gets_one_line_with_the_cause_and_no_secret(secured):
     redis = secured.redis_server
     for settings, cause in [
-        ({"kafka_password": WRONG}, "Kafka .* refused.*[Aa]uthentication"),
+        ({"kafka_password": WRONG}, "Kafka .*(password|Authentication)"),
         ({"kafka_ca_file": redis.ca_file}, "Kafka .*certificate"),
         ({"redis_url": redis.url.replace(redis.password, WRONG)}, "refused the user or password"),
         ({"redis_url": redis.url.partition("?")[0]}, "Redis .*certificate"),

@@ -1,0 +1,42 @@
+import random
+import sys
+
+import pytest
+
+from tests.faults.audit import Damage, weather
+from tests.faults.storm import FAULTS, ON_A_CLUSTER, Storm
+
+pytestmark = pytest.mark.timeout(600)
+
+WITHOUT_THE_OFFSET_CHECK = """
+import hashlib
+from clustknn.store.redis import server
+from clustknn_services.cli.app import main
+from clustknn_services.kafka.member import Member
+
+real, go_to = server.script, Member.go_to
+source = real("commit").source.replace("~= move[2] then return 0", "== nil then return 0")
+assert source != real("commit").source
+blind = server.Script(source, hashlib.sha1(source.encode()).hexdigest())
+server.script = lambda name: blind if name == "commit" else real(name)
+
+from clustknn.engine.delivery import Delivery
+Delivery._moves = lambda self, spans: dict.fromkeys(range(16), [(p, 0, s.end) for p, s in spans.items()])
+Delivery._unapplied = lambda self, parsed, spans: parsed
+Delivery.deliver = lambda self, spans: self._commit(self._parse(spans), self._moves(spans)) or True
+Member.go_to = lambda self, offsets: go_to(self, offsets | self.positions)
+main()
+"""
+
+
+@pytest.mark.parametrize("faults", [FAULTS, ON_A_CLUSTER], ids=["one_redis", "cluster"])
+def test_nothing_is_lost_or_doubled(tmp_path, faults):
+    with Storm(tmp_path, seed=1, cluster=faults is ON_A_CLUSTER) as storm:
+        assert weather(storm, random.Random(1).sample(faults, len(faults))) == Damage()
+        assert storm.traffic.sent > 3000
+        assert storm.traffic.bad
+
+
+def test_without_the_offset_check_events_are_lost(tmp_path):
+    with Storm(tmp_path, seed=1, consumer_command=[sys.executable, "-c", WITHOUT_THE_OFFSET_CHECK]) as storm:
+        assert weather(storm, [Storm.put_redis_back_unseen] * 3).lost > 0
