@@ -25,7 +25,7 @@ def namespace(settings: Settings) -> Iterator[Namespace]:
 def store(settings: Settings, create: bool = False) -> Iterator[RedisStore]:
     with namespace(settings) as opened:
         if create:
-            opened.server.refuse_eviction()
+            opened.server.check_memory()
             if settings.scale and not opened.charter():
                 opened.create(Charter(scale=settings.scale))
         yield RedisStore(opened, opened.existing(settings.scale))

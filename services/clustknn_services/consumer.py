@@ -50,6 +50,7 @@ class _Session:
         self.delivery = Delivery(store, follower, self._reject, service.settings.accuracy_sample)
         self.member = Member(broker)
         self.paused = False
+        self.warning = Every(1)
         self.reading: list[int] = []
 
     def run(self) -> None:
@@ -86,6 +87,8 @@ class _Session:
         for _, error in rejections:
             self.metrics.events.labels("dead_letter").inc()
             self.metrics.dead_letters.labels(error.reason).inc()
+        if not self.warning.due():
+            return
         message, error = rejections[0]
         others = f", and {len(rejections) - 1} more" if len(rejections) > 1 else ""
         log.warning(
@@ -101,7 +104,7 @@ class _Session:
         if skipped := self.member.skipped():
             self._deliver(skipped)
         self.delivery.follower.catch_up()
-        self.store.server.refuse_eviction()
+        self.store.server.check_memory()
         offsets = self.delivery.resume_points()
         self.extent = continuity.check(self.broker, self.store, offsets)
         self._pause(sum(state.changes - state.trimmed_changes for state in self.store.states()) > LOG_CAP)

@@ -5,6 +5,8 @@ from clustknn.errors import UserError
 
 class Outage(UserError):
     def __init__(self, server: str, address: str, cause: BaseException) -> None:
-        detail = " ".join(str(cause).split()) or type(cause).__name__
+        detail = (
+            " ".join(str(cause).removeprefix(f"{type(cause).__name__}: ").split()) or type(cause).__name__
+        )
         super().__init__(f"{server} at {address} is not available: {detail}")
         self.server = server

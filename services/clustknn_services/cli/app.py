@@ -1,13 +1,11 @@
 """The entry point: gathers the commands, and turns a user's mistake into one line."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
 from clustknn.errors import UserError
-from clustknn_services import cli
+from clustknn_services.cli import api, events, model, recommend, replay, services, source, state, study
 from clustknn_services.cli.common import err
 
 app = typer.Typer(
@@ -16,17 +14,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
 )
-for found in pkgutil.iter_modules(cli.__path__):
-    if found.name != "app" and hasattr(
-        m := importlib.import_module(f"{cli.__name__}.{found.name}"), "commands"
-    ):
-        app.add_typer(m.commands)
-
-
-@app.callback()
-def _root() -> None:
-    pass
+for module in services, api, events, recommend, state, replay, study, model, source:
+    app.add_typer(module.commands)
 
 
 def main() -> None:

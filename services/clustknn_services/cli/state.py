@@ -78,7 +78,7 @@ def restore(file: File, settings: Settings, as_json: AsJson = False) -> None:
         connect.namespace(settings) as namespace,
         progress("Restoring") as advance,
     ):
-        namespace.server.refuse_eviction()
+        namespace.server.check_memory()
         model = settings.for_model(source.manifest.settings.scale)
         states = backup.restore(namespace, source, model, advance).states()
     print_facts({"users": sum(s.users for s in states), "ratings": sum(s.ratings for s in states)}, as_json)

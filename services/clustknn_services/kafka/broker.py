@@ -1,5 +1,6 @@
 """A connection to Kafka: its topics, their offsets, and clients for them."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
@@ -22,6 +23,22 @@ _REFUSALS = (
     errors.InvalidTopicError,
     errors.PolicyViolationError,
 )
+
+
+class _LastFailure(logging.Handler):
+    """Why a connection failed, the client only logs: all that it raises is a time-out."""
+
+    error: Exception | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(argument, (errors.KafkaConnectionError, *_REFUSALS)):
+                self.error = argument
+
+
+_last_failure = _LastFailure()
+logging.getLogger("kafka").addHandler(_last_failure)
+logging.getLogger("kafka").propagate = False
 
 
 class Extent(NamedTuple):
@@ -49,7 +66,11 @@ class Broker:
             self._options["sasl_mechanism"] = settings.kafka_sasl_mechanism
             self._options["sasl_plain_username"] = settings.kafka_username
             self._options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
-        self.admin = KafkaAdminClient(**self._options)
+        _last_failure.error = None
+        try:
+            self.admin = KafkaAdminClient(**self._options)
+        except errors.KafkaTimeoutError as error:
+            raise _cause_of(error) from None
         cleanup.callback(self.admin.close)
 
     def consumer(self, **options: Any) -> Any:
@@ -109,6 +130,13 @@ class Broker:
             dict.fromkeys(partitions, spec), "read_committed", TIMEOUT_MS
         )
         return {partition.partition: answer.offset for partition, answer in sorted(found.items())}
+
+
+def _cause_of(timeout: Exception) -> Exception:
+    if "disconnected" in str(_last_failure.error):
+        # The client loses the broker's last answer when the broker closes the connection behind it.
+        return errors.KafkaError("it hung up, as it does on a wrong user name, password or security protocol")
+    return _last_failure.error or timeout
 
 
 @contextmanager

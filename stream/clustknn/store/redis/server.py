@@ -10,7 +10,13 @@ from urllib.parse import urlsplit
 import redis
 from redis.backoff import NoBackoff
 from redis.crc import key_slot
-from redis.exceptions import AuthenticationError, NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import (
+    AuthenticationError,
+    NoScriptError,
+    OutOfMemoryError,
+    RedisClusterException,
+    RedisError,
+)
 from redis.retry import Retry
 
 from clustknn.errors import UserError
@@ -94,14 +100,16 @@ class Server:
             for node, info in self._info("memory").items()
         }
 
-    def refuse_eviction(self) -> None:
-        """No key of ours expires, so only the `allkeys` policies could evict one."""
+    def check_memory(self) -> None:
+        """Refuse a node that is full, or that could evict: no key of ours expires, so by `allkeys` only."""
         for node, memory in self.memory().items():
             if memory.policy.startswith("allkeys"):
                 raise UserError(
                     f"Redis at {node} has maxmemory-policy {memory.policy}, which could drop state. "
                     "Run: redis-cli CONFIG SET maxmemory-policy noeviction"
                 )
+            if 0 < memory.limit < memory.used:
+                raise OutOfMemoryError(f"{node} is at its maxmemory. Raise that.")
 
     def _info(self, section: str) -> dict[str, dict[str, Any]]:
         if not self.is_cluster:
