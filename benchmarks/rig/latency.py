@@ -19,7 +19,6 @@ from pydantic_core import from_json
 from benchmarks.rig.stack import Stack, messages
 from clustknn.datasets.table import RatingTable
 from clustknn_services.kafka.sender import Outgoing
-from clustknn_services.service import Every
 
 RATE = 1000
 MARKER_EVERY = 20
@@ -51,7 +50,7 @@ class _Markers:
         self._like = table.scale.high
         some = np.random.default_rng(0).permutation(table.user_ids)[:10_000]
         self._free = deque(user for user in some if self._redis.exists(self._key(user)))
-        self._looking = Every(1 / RATE / 2)
+        self._next_look = 0.0
 
     def new(self, due: float, timestamp: float) -> Iterator[Outgoing]:
         """One marker, unless every user has one under way."""
@@ -64,10 +63,12 @@ class _Markers:
 
     def look(self) -> None:
         """At the oldest few alone, so that watching a backlog does not add to it."""
-        if not self.waiting or not self._looking.due():
+        if not self.waiting or time.monotonic() < self._next_look:
             return
         users = list(islice(self.waiting, 16))
         documents, now = self._redis.mget(map(self._key, users)), time.monotonic()
+        # A sender that has fallen behind gets the time between two looks to catch up.
+        self._next_look = now + 0.5 / RATE
         for user, document in zip(users, documents, strict=True):
             if self.waiting[user].item not in _items(document):
                 self.milliseconds.append(1000 * (now - self.waiting.pop(user).due))
@@ -112,7 +113,9 @@ def _paced(stream: list[Outgoing], markers: _Markers, began: float) -> Iterator[
     slots = (began + slot / RATE for slot in count())
 
     def next_slot() -> float:
-        time.sleep(max((due := next(slots)) - time.monotonic(), 0))
+        due = next(slots)
+        if (early := due - time.monotonic()) > 0:
+            time.sleep(early)
         return due
 
     for number, (key, value) in enumerate(stream):

@@ -26,7 +26,12 @@ LOOK_SECONDS = 0.2
 """Each look costs Redis a little, and that counts against the product."""
 PATIENCE = 1200
 
-_READY = {"consumer": "Reading partitions", "recluster": "Watching", "scorer": "Writing lists"}
+_READY = {
+    "consumer": "Reading partitions",
+    "recluster": "Watching",
+    "scorer": "Writing lists",
+    "api": "Answering",
+}
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 

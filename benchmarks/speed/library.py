@@ -155,7 +155,7 @@ def inertia(matrix: sparse.csr_matrix, labels: NDArray[np.integer]) -> float:
 
 
 def bisecting(table: RatingTable) -> Iterator[Row]:
-    """On mean-centred rows of unit length. scikit-learn makes one trial a split, by either of its rules."""
+    """On mean-centred rows of unit length. scikit-learn gets the best time and inertia of its two rules."""
     matrix = _matrix(table)
     sizes, starts = np.diff(matrix.indptr), matrix.indptr[:-1]
     matrix.data -= np.repeat(np.add.reduceat(matrix.data, starts) / sizes, sizes)
@@ -168,16 +168,21 @@ def bisecting(table: RatingTable) -> Iterator[Row]:
     def scikit(rule: str) -> NDArray[np.integer]:
         return BisectingKMeans(CLUSTERS, bisecting_strategy=rule, random_state=0).fit(matrix).labels_
 
-    ours, our_inertia = measured(partial(bisect, sparse.csr_array(matrix), CLUSTERS, 0))
     peers = [measured(partial(scikit, rule)) for rule in ("biggest_inertia", "largest_cluster")]
     theirs, their_inertia = np.min(peers, axis=0)
-    yield Race(ours, theirs).row(
-        f"bisecting k-means, k={CLUSTERS}, inertia {our_inertia:,.1f}",
-        f"scikit-learn `BisectingKMeans`, its best time and best inertia, {their_inertia:,.1f}",
-        2,
-        5,
-        fair=our_inertia <= their_inertia,
-    )
+    as_in_snapshots = partial(bisect, sparse.csr_array(matrix), CLUSTERS, 0)
+    for how, cluster in (
+        ("default trials", as_in_snapshots),
+        ("one trial", partial(as_in_snapshots, trials=1)),
+    ):
+        ours, our_inertia = measured(cluster)
+        yield Race(ours, theirs).row(
+            f"bisecting k-means, k={CLUSTERS}, {how}, inertia {our_inertia:,.1f}",
+            f"scikit-learn `BisectingKMeans`, one trial, inertia {their_inertia:,.1f}",
+            2,
+            5,
+            fair=our_inertia <= their_inertia,
+        )
 
 
 def snapshot(table: RatingTable) -> Iterator[Row]:

@@ -107,12 +107,14 @@ def _latency(stack: Stack, table: RatingTable, order: str) -> Iterator[Row]:
 
 
 def _idle(stack: Stack) -> Iterator[Row]:
+    stack.start("api", api_port=0)
     _settle(stack)
     with stack.cpu_seconds() as seconds:
         time.sleep(IDLE_SECONDS)
     for name in stack.services:
         share = seconds[name] / IDLE_SECONDS
         yield Row(f"idle `{name}`", f"{share:.1%} of a core", must=Target("under 2%", share < 0.02))
+    stack.stop("api")
 
 
 def _scorer(stack: Stack, table: RatingTable) -> Row:
