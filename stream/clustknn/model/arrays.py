@@ -5,8 +5,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clustknn.model.kernel import kernel
-
 Ints = NDArray[np.int64]
 Positions = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -32,7 +30,7 @@ def narrowed(array: NDArray[np.integer]) -> NDArray[np.integer]:
     return array.astype(np.min_scalar_type(-reach - 1))
 
 
-def starts_of(sizes: NDArray[np.integer]) -> Ints:
+def starts_of(sizes: NDArray[np.integer] | Flags) -> Ints:
     """Where each of several runs begins when they are laid end to end, and where the last one ends."""
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
@@ -43,27 +41,3 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     """The ranges `start, ..., start + size - 1`, end to end."""
     bounds = starts_of(sizes)
     return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
-
-
-def leading(values: NDArray[Any], keys: Ints, most: int) -> Positions:
-    """The positions of the largest values, largest first and ties by key."""
-    pool = np.arange(len(values), dtype=np.int32)
-    if 0 < most < len(values):
-        pool = pool[values >= np.partition(values, -most)[-most]]
-    return pool[np.lexsort((keys[pool], -values[pool]))[:most]]
-
-
-@kernel
-def offer(values: Doubles, items: Positions, size: int, value: float, item: int, keys: Ints) -> int:
-    """Insert into a best-first list of `size` entries and fixed room, ties by key. Returns its new size."""
-    room = len(values)
-    place = size
-    while place > 0 and (
-        value > values[place - 1] or (value == values[place - 1] and keys[item] < keys[items[place - 1]])
-    ):
-        if place < room:
-            values[place], items[place] = values[place - 1], items[place - 1]
-        place -= 1
-    if place < room:
-        values[place], items[place] = value, item
-    return min(size + 1, room)

@@ -27,7 +27,7 @@ def differences(ours: Tally, theirs: Tally) -> list[str]:
 
 
 def _tables(tally: Tally) -> dict[str, Ints]:
-    """Every integer sum that is not zero, in sorted rows that begin with an item's key or a cluster's number."""
+    """Every integer sum but those that are zero, in sorted rows that begin with a key or a cluster."""
     keys, entries = tally.items.keys, tally.centroids.entries()
     rated = np.flatnonzero(tally.totals.any(axis=1))
     rated = rated[np.argsort(keys[rated])]

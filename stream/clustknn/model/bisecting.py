@@ -3,16 +3,18 @@
 import heapq
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from clustknn.model.arrays import Doubles, Flags, Floats, Ints
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
 
 _MOST_PASSES = 8
 _SETTLED = 0.02
 """A split is final once a pass moves no more than this share of the rows."""
 
-Rows = tuple[Ints, np.typing.NDArray[np.uint32], Floats, Doubles]
+Rows = tuple[Ints, NDArray[np.uint32], Floats, Doubles]
 """A sparse matrix as row starts, columns and values, and each row's squared length."""
 
 
@@ -54,61 +56,57 @@ def _two_means(rows: Rows, members: Ints, order: Ints, sums: Floats) -> tuple[fl
 
     With S the sum of a side's n rows, inertia is a constant less Σ |S|² / n, which is returned.
     Unlike Lloyd's method it discounts a row's pull on its own centroid, which in many dimensions
-    would hold nearly every row where it started.
+    would hold nearly every row where it started. The first pass deals the rows out in `order`.
     """
     starts, columns, values, squares = rows
-    sides = np.zeros(len(members), np.bool_)
-    sizes, lengths = np.zeros(2), np.zeros(2)
+    sides, sizes, lengths = np.zeros(len(members), np.bool_), np.zeros(2), np.zeros(2)
     sums[:] = 0
     for sweep in range(_MOST_PASSES):
         moves = 0
-        for step, member in enumerate(order):
+        for member in order:
             row = members[member]
-            at, by, square = (
-                columns[starts[row] : starts[row + 1]],
-                values[starts[row] : starts[row + 1]],
-                squares[row],
-            )
+            entries, square = range(np.uint64(starts[row]), np.uint64(starts[row + 1])), squares[row]
             left = right = np.float32(0)
-            for n in range(len(at)):
-                left += by[n] * sums[at[n], 0]
-                right += by[n] * sums[at[n], 1]
-            dots = (left, right)
-            if sweep == 0:
-                to = (
-                    step
-                    if step < 2
-                    else int(
-                        _gain(lengths[1], sizes[1], right, square, 1)
-                        > _gain(lengths[0], sizes[0], left, square, 1)
-                    )
-                )
-                leaves = np.float32(0)
-            else:
-                to = 1 - int(sides[member])
-                gain = _gain(lengths[to], sizes[to], dots[to], square, 1)
-                if (
-                    sizes[1 - to] == 1
-                    or gain + _gain(lengths[1 - to], sizes[1 - to], dots[1 - to], square, -1) <= 0
-                ):
-                    continue
-                lengths[1 - to] += square - 2 * dots[1 - to]
-                sizes[1 - to] -= 1
-                leaves = np.float32(1)
-            lengths[to] += square + 2 * dots[to]
-            sizes[to] += 1
-            sides[member] = to
-            moves += 1
-            to_left, to_right = (-leaves, np.float32(1)) if to else (np.float32(1), -leaves)
-            for n in range(len(at)):
-                sums[at[n], 0] += to_left * by[n]
-                sums[at[n], 1] += to_right * by[n]
+            for n in entries:
+                left += values[n] * sums[columns[n], 0]
+                right += values[n] * sums[columns[n], 1]
+            dots = np.float64(left), np.float64(right)
+            signs = _move(sweep > 0, sides[member], dots, square, sizes, lengths)
+            if signs[0] or signs[1]:
+                for side in range(2):
+                    lengths[side] += signs[side] * (signs[side] * square + 2 * dots[side])
+                    sizes[side] += signs[side]
+                for n in entries:
+                    sums[columns[n], 0] += np.float32(signs[0]) * values[n]
+                    sums[columns[n], 1] += np.float32(signs[1]) * values[n]
+                sides[member] = signs[1] > 0
+                moves += 1
         if moves <= _SETTLED * len(members):
             break
     return lengths[0] / sizes[0] + lengths[1] / sizes[1], sides
 
 
-@kernel
-def _gain(length: float, size: float, dot: float, square: float, sign: float) -> float:
+@inlined
+def _move(
+    dealt: bool, side: bool, dots: tuple[float, float], square: float, sizes: Doubles, lengths: Doubles
+) -> tuple[int, int]:
+    """For each side, whether a row should join it (+1) or leave it (-1). Neither is ever left empty."""
+    if not dealt:
+        if sizes[1] == 0:
+            return (0, 1) if sizes[0] else (1, 0)
+        left, right = (
+            _gain(lengths[0], sizes[0], dots[0], square, 1),
+            _gain(lengths[1], sizes[1], dots[1], square, 1),
+        )
+        return (0, 1) if right > left else (1, 0)
+    signs = (1, -1) if side else (-1, 1)
+    gain = _gain(lengths[0], sizes[0], dots[0], square, signs[0]) + _gain(
+        lengths[1], sizes[1], dots[1], square, signs[1]
+    )
+    return signs if sizes[int(side)] > 1 and gain > 0 else (0, 0)
+
+
+@inlined
+def _gain(length: float, size: float, dot: float, square: float, sign: int) -> float:
     """How |S|² / n changes when a row joins (+1) or leaves (-1) a side."""
     return (length + 2 * sign * dot + square) / (size + sign) - length / size

@@ -21,7 +21,7 @@ from clustknn.settings import ModelSettings
 SAMPLE_USERS = 100_000
 SAMPLE_RATINGS = 4_000_000
 
-_USERS_PER_CLUSTER = 4
+_USERS_PER_CLUSTER = 5
 """While users are few, there are no more clusters than gives each this many."""
 
 _LEAST_SPREAD = 0.05
@@ -90,7 +90,7 @@ def _draft(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> Sta
     if "clusters" not in settings.without:
         fitted = fitted._replace(basis=Basis.fit(tally, spread), favourites=neighbours.favourites(tally))
     if "sequels" not in settings.without:
-        fitted = fitted._replace(sequels=Sequels.count(sample.starts, items, timeline, keys))
+        fitted = fitted._replace(sequels=Sequels.of(sample.starts, items, timeline, keys))
     if "openers" not in settings.without:
-        fitted = fitted._replace(openers=Openers.count(items, timeline, keys))
+        fitted = fitted._replace(openers=Openers.of(items, timeline, keys))
     return State(tally, fitted)

@@ -7,13 +7,14 @@ import numpy as np
 from clustknn.model.arrays import Flags, Ints, Positions
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
 from clustknn.model.leaders import DEPTH
 from clustknn.model.neighbours import VIEWS
 from clustknn.model.openers import DEBUT, RETURN
 from clustknn.model.predictor import FIRST_TIME, MID_VISIT
 from clustknn.model.sequels import Sequels
 
-CANDIDATES = 192
+CANDIDATES = 176
 
 # How many new items each source may name: for each of the user's latest items, each half-life, and
 # each of the nearest clusters. As a visit opens, sequels yield half of their places to openers.
@@ -72,7 +73,7 @@ def nominate(
     return chosen
 
 
-@kernel
+@inlined
 def _take(source: Positions, quota: int, barred: Flags, slots: Positions, picks: Positions, size: int) -> int:
     """Append up to `quota` items that are neither barred nor marked in `slots`, and mark them."""
     end, n = min(size + quota, len(picks)), 0

@@ -36,7 +36,7 @@ class Catalogue:
 
     def tagged(self, tag: int) -> Positions:
         """The items that have the tag, and perhaps the unknown item."""
-        return self._owners[self.pool == self.tags.find(np.array([tag]))[0]]
+        return self._owners.compress(self.pool == self.tags.find(np.array([tag]))[0])
 
     def matrix(self, items: int) -> csr_array:
         """Ones where each of the first so many items has a tag."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from clustknn.model.arrays import Ints, grown
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
 from clustknn.model.profiles import Records
 
 ENTRY = np.dtype(
@@ -26,7 +27,7 @@ RATINGS, OFFSETS = range(2)
 """Columns of `Cells.sums`."""
 
 VOLUME, SQUARES, BREADTH, MEANS = range(4)
-"""Rows of `Cells.totals`: over a cluster's items, Σ count, Σ count², how many are rated, and Σ mean rating."""
+"""Rows of `Cells.totals`: over a cluster's items Σ count, Σ count², the number rated, and Σ mean rating."""
 
 _DENSE_FROM = 8
 """An item gets a cell for every cluster rather than room for more than one in this many."""
@@ -104,7 +105,7 @@ def _add(cells: Cells, used: int, entries: Records) -> tuple[int, int]:
     return len(entries), used
 
 
-@kernel
+@inlined
 def _open_cell(cells: Cells, used: int, item: int, cluster: int) -> int:
     """Give `item` a cell for `cluster`, moving its row to the end of the pool if it has no room."""
     rows, clusters, counts, sums, totals = cells
@@ -136,7 +137,7 @@ def _entries(cells: Cells, used: int) -> Records:
     entries = np.empty(used, ENTRY)
     size = 0
     for item in range(len(rows)):
-        for cell in range(rows[item, START], rows[item, START] + rows[item, SIZE]):
+        for cell in cells_of(rows, item):
             entry = entries[size]
             entry["item"], entry["cluster"], entry["count"] = item, clusters[cell], counts[cell]
             entry["ratings"], entry["offsets"] = sums[cell, RATINGS], sums[cell, OFFSETS]
@@ -144,7 +145,13 @@ def _entries(cells: Cells, used: int) -> Records:
     return entries[:size]
 
 
-@kernel
+@inlined
+def cells_of(rows: Ints, item: int) -> range:
+    """Where the item's cells are in the pool. Unsigned numbers spare each access a test for a negative index."""
+    return range(np.uint64(rows[item, START]), np.uint64(rows[item, START] + rows[item, SIZE]))
+
+
+@inlined
 def find_cell(rows: Ints, clusters: NDArray[np.uint16], k: int, item: int, cluster: int) -> int:
     """Where the cell is in the pool, or -1."""
     start, size = rows[item, START], rows[item, SIZE]

@@ -10,11 +10,12 @@ over the most similar centroids that have the item and w > 0. With none, it is t
 
 import numpy as np
 
-from clustknn.model.arrays import Doubles, Ints, Positions, offer
-from clustknn.model.centroids import BREADTH, MEANS, RATINGS, SIZE, START, Cells, find_cell
+from clustknn.model.arrays import Doubles, Ints, Positions
+from clustknn.model.centroids import BREADTH, MEANS, RATINGS, SIZE, START, Cells, cells_of, find_cell
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.placement import mean_rating
+from clustknn.model.selection import offer
 
 
 @kernel
@@ -30,8 +31,8 @@ def correlate(histories: Histories, cells: Cells, mean: float) -> tuple[Doubles,
             means[user] = mean_rating(rows, first[user], last[user])
         products, ours, theirs = np.zeros(k), np.zeros(k), np.zeros(k)
         for row in range(first[user], last[user]):
-            own, start = rows[row]["rating"] - means[user], cell_rows[items[row], START]
-            for cell in range(start, start + cell_rows[items[row], SIZE]):
+            own = rows[row]["rating"] - means[user]
+            for cell in cells_of(cell_rows, items[row]):
                 if counts[cell] > 0:
                     cluster = clusters[cell]
                     other = sums[cell, RATINGS] / counts[cell] - levels[cluster]
@@ -68,15 +69,20 @@ def predict(
             size = 0
             for cluster in range(k):
                 if similarities[user, cluster] > 0:
-                    size = offer(
-                        weights, nearest, size, similarities[user, cluster], np.int32(cluster), numbers
-                    )
-        total, weight, used = 0.0, 0.0, 0
-        for n in range(size):
-            cell = find_cell(rows, clusters, k, targets[pair], nearest[n])
-            if cell >= 0 and counts[cell] > 0:
-                total += weights[n] * (sums[cell, RATINGS] / counts[cell] - levels[nearest[n]])
-                weight += weights[n]
+                    size = offer(weights, nearest, size, similarities[user, cluster], cluster, numbers)
+        total, weight, used, width = 0.0, 0.0, 0, rows[targets[pair], SIZE]
+        # Of an item with few cells every one counts, so there is no need to look for the nearest.
+        few = width <= neighbours
+        for n in range(width if few else size):
+            cell = (
+                rows[targets[pair], START] + n
+                if few
+                else find_cell(rows, clusters, k, targets[pair], nearest[n])
+            )
+            similarity = similarities[user, clusters[cell]] if cell >= 0 else 0.0
+            if similarity > 0 and counts[cell] > 0:
+                total += similarity * (sums[cell, RATINGS] / counts[cell] - levels[clusters[cell]])
+                weight += similarity
                 used += 1
                 if used == neighbours:
                     break

@@ -12,6 +12,7 @@ from clustknn.model.scoring import ClassicScorer, Scorer
 from clustknn.settings import Signal
 
 _SHOWN = 10
+_RIVALS = 48
 
 
 class Explanation(NamedTuple):
@@ -26,22 +27,27 @@ class Explanation(NamedTuple):
 
 def explain(scorer: Scorer | ClassicScorer, key: int) -> Explanation:
     item = scorer.state.tally.items.find(np.array([key]))
-    signals: dict[Signal, float] = _signals(scorer, item) if isinstance(scorer, Scorer) else {"clusters": 1.0}
     votes = scorer.votes(int(item[0]))
-    return Explanation(signals, _rated_items(scorer, item), _largest_shares(np.arange(len(votes)), votes))
-
-
-def _signals(scorer: Scorer, item: Positions) -> dict[Signal, float]:
+    clusters = _largest_shares(np.arange(len(votes)), votes)
+    if isinstance(scorer, ClassicScorer):
+        return Explanation({"clusters": 1.0}, _rated_items(scorer, item), clusters)
     rivals = scorer.candidates(scorer.state.catalogue.withdrawn)[0]
-    table = scorer.features(np.append(item, rivals[(rivals != UNKNOWN) & (rivals != item)])[None])[0]
+    rivals = rivals[(rivals != UNKNOWN) & (rivals != item)]
+    field = np.append(item, rivals[:: len(rivals) // _RIVALS + 1])
+    return Explanation(_signals(scorer, field), _rated_items(scorer, field), clusters)
+
+
+def _signals(scorer: Scorer, field: Positions) -> dict[Signal, float]:
+    """`field` is the item and then its rivals."""
+    table = scorer.features(field[None])[0]
     effects = scorer.fitted.weights[scorer.tastes.regimes[0]] * (table[:, :1] - table).mean(axis=1)
     sums = {signal: float(effects[columns].sum()) for signal, columns in ranker.COLUMNS.items()}
     total = sum(map(abs, sums.values())) or 1.0
     return {signal: effect / total for signal, effect in sums.items()}
 
 
-def _rated_items(scorer: Scorer | ClassicScorer, item: Positions) -> list[tuple[int, float]]:
-    """Score the item once as things are, and once with each recent rating's item made an unknown one."""
+def _rated_items(scorer: Scorer | ClassicScorer, field: Positions) -> list[tuple[int, float]]:
+    """The item's lead as things are, less its lead with each recent rating's item made an unknown one."""
     histories = scorer.histories
     recent = slice(max(histories.first[0], histories.last[0] - RECALLED), histories.last[0])
     rows, size = histories.rows[recent], recent.stop - recent.start
@@ -56,10 +62,9 @@ def _rated_items(scorer: Scorer | ClassicScorer, item: Positions) -> list[tuple[
         at=histories.at.repeat(size + 1),
         members=histories.members.repeat(size + 1),
     )
-    scores = type(scorer)(scorer.state, variants, scorer.neighbours).scores(np.tile(item, (size + 1, 1)))[
-        :, 0
-    ]
-    return _largest_shares(rows["item"], scores[0] - scores[1:])
+    scores = type(scorer)(scorer.state, variants, scorer.neighbours).scores(np.tile(field, (size + 1, 1)))
+    leads = scores[:, 0] - (scores[:, 1:].mean(axis=1) if len(field) > 1 else 0)
+    return _largest_shares(rows["item"], leads[0] - leads[1:])
 
 
 def _largest_shares(names: Ints, amounts: Doubles) -> list[tuple[int, float]]:

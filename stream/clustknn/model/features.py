@@ -9,12 +9,13 @@ from clustknn.model.arrays import Doubles, Floats, Ints, Positions
 from clustknn.model.centroids import SIZE, START, VOLUME, Cells
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import dot
 from clustknn.model.leanings import Leanings
 from clustknn.model.neighbours import RECENT, VIEWS, WHOLE
 from clustknn.model.openers import DEBUT, RETURN
 from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels
 from clustknn.model.tally import COUNT, LIKES, TRENDS
-from clustknn.model.traits import BIAS, WIDTH
+from clustknn.model.traits import BIAS
 
 _RANGES = np.array([1, 3, 7, 15, 32])
 """A user's latest rows fall into ranges that end this many rows back. Rows of one moment share a range."""
@@ -60,7 +61,7 @@ def describe_clusters(
     table: Floats, candidates: Positions, weights: Floats, cells: Cells, totals: Ints,
     runs: Ints, pool: Positions, leanings: Leanings,
 ) -> None:  # fmt: skip
-    """Lift: (the item's ratings in the nearest clusters + its tags' lift there) / (what chance gives + 1)."""
+    """Lift: (the item's ratings in the nearest clusters + its tags' lift there) / (chance + 1)."""
     rows, clusters, counts, _, cluster_totals = cells
     tag_rows, _, tag_lifts = leanings
     k = cluster_totals.shape[1]
@@ -92,8 +93,10 @@ def describe_clusters(
                 for cluster in range(k):
                     excess += whole[cluster] * volumes[cluster] * (tag_lifts[row, cluster] - np.float32(1))
                 by_tags += excess / whole_volume * (1 - count / _FEW_RATINGS) / runs[item, 1]
-            table[user, LIFT + WHOLE, n] = (max(in_whole, 0) + by_tags) / (count * whole_volume / volume + 1)
-            table[user, LIFT + RECENT, n] = (max(in_recent, 0) + by_tags) / (
+            table[user, LIFT + WHOLE, n] = (max(float(in_whole), 0.0) + by_tags) / (
+                count * whole_volume / volume + 1
+            )
+            table[user, LIFT + RECENT, n] = (max(float(in_recent), 0.0) + by_tags) / (
                 count * recent_volume / volume + 1
             )
 
@@ -103,10 +106,11 @@ def describe_appeal(table: Floats, candidates: Positions, tastes: Floats, traits
     """The item's bias, and what the user's taste adds to it."""
     for user in range(len(candidates)):
         for n in range(candidates.shape[1]):
-            item, appeal = np.uint32(candidates[user, n]), np.float32(0)
-            for trait in range(WIDTH):
-                appeal += tastes[user, trait] * traits[item, trait]
-            table[user, QUALITY, n], table[user, APPEAL, n] = traits[item, BIAS], appeal
+            item = candidates[user, n]
+            table[user, QUALITY, n], table[user, APPEAL, n] = (
+                traits[item, BIAS],
+                dot(tastes, user, traits, item),
+            )
 
 
 @kernel
@@ -140,7 +144,6 @@ def describe_sequels(
     # A neighbour's four 16-bit links are added as one 64-bit number. Too few are added for any to carry.
     packed = links.reshape(-1).view(np.uint64)
     sums, sizes = np.empty((RANGES, room + 1), np.uint64), np.empty(RANGES, np.int64)
-    lanes = sums.reshape(-1).view(np.uint16).reshape(RANGES, room + 1, RELATIONS)
     for user in range(len(candidates)):
         for n in range(room):
             slots[candidates[user, n]] = n + 1
@@ -156,11 +159,10 @@ def describe_sequels(
                     into[np.uint32(slots[np.uint32(neighbours[link])])] += packed[link]
         for reach in range(RANGES):
             scale = np.float32(LINK_UNIT / max(sizes[reach], 1))
-            for n in range(room):
-                for relation in range(RELATIONS):
-                    table[user, SEQUEL + reach * RELATIONS + relation, n] = (
-                        scale * lanes[reach, n + 1, relation]
-                    )
+            for relation in range(RELATIONS):
+                column, totals = table[user, SEQUEL + reach * RELATIONS + relation], sums[reach, 1:]
+                for n in range(room):
+                    column[n] = scale * np.float32(np.uint16(totals[n] >> np.uint64(16 * relation)))
         for n in range(room):
             slots[candidates[user, n]] = 0
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from clustknn.model.arrays import Doubles, Floats
 
 _BLEND_PRIOR = 30.0
-_RANKING_PRIOR = 40.0
+_RANKING_PRIOR = 60.0
+_LEAST_VARIANCE = 0.15
 _NEWTON_STEPS = 8
 _SETTLED = 1.0
 """Newton's method stops once a step could gain no more than about this much log likelihood."""
@@ -36,7 +37,9 @@ def fit_ranking(contests: Contests, default: Floats) -> Floats:
     if not stakes.any():
         return default
     flat = gaps.reshape(-1, len(default))
-    prior = _RANKING_PRIOR * (np.einsum("n,nf,nf->f", stakes.ravel(), flat, flat) / (2 * stakes.sum()) + 0.02)
+    prior = _RANKING_PRIOR * (
+        np.einsum("n,nf,nf->f", stakes.ravel(), flat, flat) / (2 * stakes.sum()) + _LEAST_VARIANCE
+    )
 
     def judge(weights: NDArray[np.floating]) -> tuple[float, Floats]:
         odds = stakes * np.exp(np.minimum(flat @ weights.astype(np.float32), 60).reshape(stakes.shape))
@@ -50,9 +53,12 @@ def fit_ranking(contests: Contests, default: Floats) -> Floats:
         scaled = flat * np.sqrt(chances).reshape(-1, 1)
         slope = expected.sum(axis=0) + prior * (weights - default)
         step = np.linalg.solve(scaled.T @ scaled - expected.T @ expected + np.diag(prior), slope)
-        while step @ slope > _SETTLED and (tried := judge(weights - step))[0] > loss:
+        while step @ slope > _SETTLED:
+            tried, its_chances = judge(weights - step)
+            if tried < loss:
+                weights, loss, chances = weights - step, tried, its_chances
+                break
             step /= 2
-        if step @ slope <= _SETTLED:
+        else:
             break
-        weights, (loss, chances) = weights - step, tried
     return weights.astype(np.float32)

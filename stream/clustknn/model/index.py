@@ -48,7 +48,7 @@ class KeyIndex:
 def _look_up(
     slots: Positions, known: Ints, end: int, keys: Ints, positions: Positions, add: bool
 ) -> tuple[int, int]:
-    """Open addressing with linear probing. Stops early when `known` is full: returns keys done, and the end."""
+    """Linear probing. Stops early when `known` is full: returns the keys done, and the new end."""
     mask = len(slots) - 1
     for n in range(len(keys)):
         slot = np.int64((np.uint64(keys[n]) * _GOLDEN_RATIO) >> np.uint64(32)) & mask

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from clustknn.model.arrays import Doubles, Ints, Positions, offer
+from clustknn.model.arrays import Doubles, Ints, Positions
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
+from clustknn.model.selection import offer
 from clustknn.model.tally import TRENDS, Tally
 
 DEPTH = 256
@@ -23,57 +25,43 @@ class Leaders:
         self.items = np.zeros((TRENDS, DEPTH + _SPARE), np.int32)
         self._values = np.zeros(self.items.shape)
         self._sizes = np.zeros(TRENDS, np.int64)
-        self._epoch = -1
+        self._epoch, self._known = -1, 0
 
     def update(self, tally: Tally, moved: Positions) -> None:
-        end, keys = tally.items.end, tally.items.keys
-        if self._epoch == tally.epoch and end > self.items.shape[1]:
-            _update(self._values, self.items, self._sizes, tally.trends, keys, moved, True)
-            if self._sizes.min() >= DEPTH:
-                return
-        self._epoch, self._sizes[:] = tally.epoch, 0
-        _update(
-            self._values,
-            self.items,
-            self._sizes,
-            tally.trends,
-            keys,
-            np.arange(1, end, dtype=np.int32),
-            False,
-        )
+        """`moved` must hold every item whose trends have changed, or that is new."""
+        items, boards = tally.items.end - 1, (self._values, self.items, self._sizes)
+        if self._epoch == tally.epoch:
+            _update(*boards, tally.trends, tally.items.keys, moved, bool(self._sizes.min() == self._known))
+        if self._epoch != tally.epoch or self._sizes.min() < min(DEPTH, items):
+            self._epoch, self._sizes[:] = tally.epoch, 0
+            _update(*boards, tally.trends, tally.items.keys, np.arange(1, items + 1, dtype=np.int32), True)
+        self._known = items
 
 
 @kernel
 def _update(
-    values: Doubles,
-    items: Positions,
-    sizes: Ints,
-    trends: Doubles,
-    keys: Ints,
-    moved: Positions,
-    partial: bool,
+    values: Doubles, items: Positions, sizes: Ints, trends: Doubles, keys: Ints, moved: Positions, whole: bool
 ) -> None:
+    """`whole` says that every item is either on the boards or has moved."""
     for trend in range(TRENDS):
-        board, scores = items[trend], values[trend]
-        floor, floor_key, size = -np.inf, 0, 0
-        if partial:
-            if sizes[trend] == 0:
-                continue
-            floor, floor_key = scores[sizes[trend] - 1], keys[board[sizes[trend] - 1]]
+        board, scores, size = items[trend], values[trend], 0
+        floor, floor_key = (
+            (-np.inf, 0) if whole else (scores[sizes[trend] - 1], keys[board[sizes[trend] - 1]])
+        )
         for place in range(sizes[trend]):
             if scores[place] == trends[board[place], trend]:
                 board[size], scores[size] = board[place], scores[place]
                 size += 1
+        stayed = size > 0
         for item in moved:
             value = trends[item, trend]
-            if (value > floor or (value == floor and keys[item] <= floor_key)) and not (
-                partial and _holds(board, size, item)
-            ):
+            belongs = value > floor or (value == floor and keys[item] <= floor_key)
+            if belongs and not (stayed and _holds(board, size, item)):
                 size = offer(scores, board, size, value, item, keys)
         sizes[trend] = size
 
 
-@kernel
+@inlined
 def _holds(board: Positions, size: int, item: int) -> bool:
     found = False
     for place in range(size):

@@ -9,8 +9,9 @@ from clustknn.model.arrays import Floats, Ints, Positions
 from clustknn.model.catalogue import Catalogue
 from clustknn.model.centroids import VOLUME
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import WIDTH
 from clustknn.model.tally import COUNT, Tally
-from clustknn.model.traits import BIAS, FIRST_AXIS, ITEM_DOUBT, WIDTH
+from clustknn.model.traits import BIAS, FIRST_AXIS, ITEM_DOUBT
 
 _MOST_CELLS = 400_000
 """Only the most rated tags have leanings: as many as give this many pairs of a tag and a cluster."""
@@ -35,7 +36,7 @@ class Leanings(NamedTuple):
         )
 
     @classmethod
-    def count(cls, tally: Tally, catalogue: Catalogue, traits: Floats) -> Self:
+    def of(cls, tally: Tally, catalogue: Catalogue, traits: Floats) -> Self:
         """`traits` are the items' own, from their ratings alone."""
         end, k = tally.items.end, tally.centroids.clusters
         counts = np.maximum(tally.totals[:end, COUNT], 0)

@@ -12,8 +12,8 @@ from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.profiles import PLACEMENT, Keys, Profiles, Records
 from clustknn.model.scoring import ClassicScorer, Scorer
 from clustknn.model.segments import Segment, segments
-from clustknn.model.state import Fitted, State
-from clustknn.model.tally import Tally
+from clustknn.model.state import Description, Fitted, State
+from clustknn.model.tally import COUNT, Tally
 from clustknn.settings import ModelSettings
 
 __all__ = ["VISIT_GAP", "Explanation", "Lists", "Model", "Segment"]
@@ -62,7 +62,7 @@ class Model:
         self.state.tally.learn(changes)
 
     def placements(self, profiles: Profiles) -> tuple[Keys, Records]:
-        """Which of these users are in no cluster or have doubled since they were placed, and where they go."""
+        """Which of these users are in no cluster or have doubled since placed, and where they go."""
         due = self.state.tally.due(profiles.users, profiles.sizes)
         if not len(due):
             return due, np.zeros(0, PLACEMENT)
@@ -73,7 +73,11 @@ class Model:
         self.state.tally.place(profiles, placements)
 
     def describe(self, item: int, tags: Keys, available: bool) -> None:
+        """Replace all that is known of an item apart from its ratings."""
         self.state.describe([(item, tags, available)])
+
+    def describe_many(self, descriptions: Iterable[Description]) -> None:
+        self.state.describe(descriptions)
 
     def predict(self, profiles: Profiles, owners: Keys, items: Keys, at: int) -> Doubles:
         """The rating of `items[p]` by user `owners[p]` of `profiles`. The owners ascend."""
@@ -116,6 +120,10 @@ class Model:
     def clusters_of(self, users: Keys) -> Ints:
         """Each user's cluster, or -1."""
         return self.state.tally.members_of(users)["cluster"].astype(np.int64)
+
+    def rating_counts(self, items: Keys) -> Ints:
+        tally = self.state.tally
+        return tally.totals[tally.items.find(items), COUNT]
 
     def recount(self, pages: Iterable[Profiles]) -> "Model":
         """A model with the same members, clusters and offsets, and every sum counted afresh."""

@@ -1,10 +1,11 @@
-"""What people rate as a visit begins. That differs from what is popular, and between first and later visits."""
+"""What people rate as a visit begins. That is not just what is popular, and first visits differ."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from clustknn.model.arrays import Floats, Ints, Positions, leading
+from clustknn.model.arrays import Floats, Ints, Positions
+from clustknn.model.selection import leading
 from clustknn.model.timeline import Timeline
 
 RETURN, DEBUT = range(2)
@@ -27,7 +28,7 @@ class Openers(NamedTuple):
         return cls(np.zeros((0, 2), np.float32), np.zeros((2, 0), np.int32))
 
     @classmethod
-    def count(cls, items: Positions, timeline: Timeline, keys: Ints) -> Self:
+    def of(cls, items: Positions, timeline: Timeline, keys: Ints) -> Self:
         depths = (timeline.moments - timeline.visits).astype(np.float32)
         weights = np.exp2(np.maximum(depths * np.float32(np.log2(_FADE)) - _HALVINGS * timeline.ages, -60))
         counts = np.bincount(2 * items + timeline.debuts, weights, 2 * len(keys)).reshape(-1, 2)

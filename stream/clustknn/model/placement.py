@@ -4,11 +4,14 @@ A user is a vector over the items that they rated: presence + (rating - their me
 With a presence of 1, both what they rated and how they liked it matter. Classic ClustKNN has 0.
 """
 
+from typing import Any
+
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
 from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, SQUARES, START, Cells
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
 from clustknn.model.profiles import PLACEMENT, Profiles, Records
 from clustknn.model.tally import COUNT, TOTAL
 from clustknn.model.traits import ITEM_DOUBT, USER_DOUBT
@@ -16,7 +19,7 @@ from clustknn.settings import Algorithm
 
 PRESENCE: dict[Algorithm, float] = {"clustknn": 1.0, "clustknn-classic": 0.0}
 
-_RECALLED = 256
+_RECALLED = 128
 
 
 @kernel
@@ -34,7 +37,7 @@ def unit_vectors(starts: Ints, rows: Records, presence: float, spread: float) ->
     return values
 
 
-@kernel
+@inlined
 def mean_rating(rows: Records, first: int, last: int) -> float:
     total = 0
     for row in range(first, last):
@@ -66,9 +69,9 @@ def choose_clusters(
     mean: float,
     spread: float,
 ) -> None:
-    """Give each user the cluster whose sum of vectors is nearest in direction, or any if none shares an item."""
+    """Give each user the cluster whose sum of vectors is nearest in direction, or any if none is near."""
     users, starts, rows = profiles
-    cell_rows, clusters, counts, sums, totals = cells
+    cell_rows, clusters, _, _, totals = cells
     k = totals.shape[1]
     dots, scales = np.empty(k), np.empty(k)
     for cluster in range(k):
@@ -79,13 +82,22 @@ def choose_clusters(
         for row in range(max(starts[user], starts[user + 1] - _RECALLED), starts[user + 1]):
             value = presence + (rows[row]["rating"] - level) / spread
             by_count, by_sum = value * (presence - mean / spread), value / spread
-            start = np.uint64(cell_rows[items[row], START])
-            for cell in range(start, start + np.uint64(cell_rows[items[row], SIZE])):
-                dots[clusters[cell]] += by_count * counts[cell] + by_sum * (
-                    sums[cell, RATINGS] - sums[cell, OFFSETS]
-                )
+            start, size = np.uint64(cell_rows[items[row], START]), np.uint64(cell_rows[items[row], SIZE])
+            if size == k:
+                for n in range(size):
+                    dots[n] += _weighted(cells, start + n, by_count, by_sum)
+            else:
+                for cell in range(start, start + size):
+                    dots[clusters[cell]] += _weighted(cells, cell, by_count, by_sum)
         nearest, best = users[user] % k, 0.0
         for cluster in range(k):
             if dots[cluster] * scales[cluster] > best:
                 nearest, best = cluster, dots[cluster] * scales[cluster]
         placements[user]["cluster"] = nearest
+
+
+@inlined
+def _weighted(cells: Cells, cell: Any, by_count: float, by_sum: float) -> float:
+    return float(
+        by_count * cells.counts[cell] + by_sum * (cells.sums[cell, RATINGS] - cells.sums[cell, OFFSETS])
+    )

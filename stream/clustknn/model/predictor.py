@@ -15,9 +15,10 @@ from clustknn.model.arrays import Doubles, Floats, Ints, Positions
 from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import WIDTH, add, clear, dot, inlined
 from clustknn.model.sequels import BEFORE, BESIDE, LATER, LINK_UNIT, NEXT, Sequels
 from clustknn.model.tally import COUNT
-from clustknn.model.traits import BIAS, ITEM_DOUBT, USER_DOUBT, WIDTH, Basis, cell_residual
+from clustknn.model.traits import BIAS, ITEM_DOUBT, USER_DOUBT, Basis, cell_residual
 
 RECALLED = 256
 """Only a user's latest ratings shape their taste, which bounds the cost of a heavy user."""
@@ -39,7 +40,10 @@ DEFAULT_BLEND = np.array(
 
 _RIDGE = 10.0
 _SOLVER_STEPS = 3
+_NEARBY = 64
 _NEARBY_DOUBT = 20.0
+_FADING = np.array([[0.4], [0.85], [0.96]]) ** np.arange(64)
+_MASSES = _FADING.cumsum(axis=1) + np.array([[0.3], [1.0], [3.0]])
 
 
 class Tastes(NamedTuple):
@@ -55,101 +59,99 @@ class Tastes(NamedTuple):
 
 @kernel
 def fit_tastes(histories: Histories, traits: Floats, cells: Cells, totals: Ints, basis: Basis) -> Tastes:
-    rows, items, first, last, at, members, counted = histories
-    cell_rows, clusters, counts, sums, _ = cells
-    mean, spread, _, axes = basis
+    rows, first, last = histories.rows, histories.first, histories.last
     users = len(first)
     regimes, vectors = np.full(users, FIRST_TIME), np.zeros((users, WIDTH), np.float32)
-    parts, errors = np.zeros((users, PARTS), np.float32), np.empty((users, RECALLED), np.float32)
-    design = np.empty((RECALLED, WIDTH), np.float32)
+    parts, errors = np.zeros((users, PARTS), np.float32), np.zeros((users, RECALLED), np.float32)
+    design, spare = np.empty((RECALLED, WIDTH), np.float32), np.empty(RECALLED, np.float32)
+    steps = np.empty((2, WIDTH), np.float32)
     for user in range(users):
-        size, cluster, offset = (
-            min(last[user] - first[user], RECALLED),
-            members[user]["cluster"],
-            members[user]["offset"],
-        )
+        size, misfits = min(last[user] - first[user], RECALLED), errors[user]
         parts[user, CONSTANT] = 1
         if size == 0:
             continue
-        regimes[user] = MID_VISIT if at[user] - rows[last[user] - 1]["time"] < VISIT_GAP else RETURNING
+        regimes[user] = (
+            MID_VISIT if histories.at[user] - rows[last[user] - 1]["time"] < VISIT_GAP else RETURNING
+        )
         level = 0.0
         for back in range(size):
-            row, item = rows[last[user] - 1 - back], items[last[user] - 1 - back]
-            bias, shift = traits[item, BIAS] * spread, 0.0
-            cell = find_cell(cell_rows, clusters, len(axes), item, cluster) if cluster >= 0 else -1
-            if row["time"] <= counted and totals[item, COUNT] > 0:
-                own = row["rating"] - offset
-                if cell >= 0 and counts[cell] > 0:
-                    excess = sums[cell, RATINGS] - sums[cell, OFFSETS]
-                    shift = cell_residual(counts[cell] - 1, excess - own, mean + bias)
-                    shift -= cell_residual(counts[cell], excess, mean + bias)
-                if cluster >= 0:
-                    bias -= (own - mean - bias) / (totals[item, COUNT] - 1 + ITEM_DOUBT)
-            if shift:
-                step = np.float32(shift / spread)
-                for trait in range(WIDTH):
-                    design[back, trait] = traits[item, trait] + step * axes[cluster, trait]
-            else:
-                for trait in range(WIDTH):
-                    design[back, trait] = traits[item, trait]
-            design[back, BIAS] = bias / spread
-            errors[user, back] = (row["rating"] - mean - bias) / spread
-            level += errors[user, back]
-        parts[user, USER] = level = level / (size + USER_DOUBT)
+            _traits_without_own(design, back, histories, user, traits, cells, totals, basis)
+            spare[back] = (rows[last[user] - 1 - back]["rating"] - basis.mean) / basis.spread
+            level += (spare[back] - design[back, BIAS]) / (size + USER_DOUBT)
         for back in range(size):
-            errors[user, back] -= level
-        _ridge(design, errors[user], size, vectors[user])
-        for part, fade, doubt in (
-            (LAST_ERROR, 0.4, 0.3),
-            (RECENT_ERRORS, 0.85, 1.0),
-            (OLDER_ERRORS, 0.96, 3.0),
-        ):
-            total, weight = 0.0, 1.0
-            for back in range(min(size, 64)):
-                total += weight * errors[user, back]
-                doubt += weight
-                weight *= fade
-            parts[user, part] = total / doubt
-        for part, fade, doubt in (LAST_RATING, 0.4, 0.3), (RECENT_RATINGS, 0.85, 1.0):
-            total, weight = 0.0, 1.0
-            for back in range(min(size, 24)):
-                total += weight * ((rows[last[user] - 1 - back]["rating"] - mean) / spread - level)
-                doubt += weight
-                weight *= fade
-            parts[user, part] = total / doubt
+            spare[back] -= level
+            misfits[back] = spare[back] - design[back, BIAS]
+        parts[user, USER] = level
+        parts[user, LAST_RATING], parts[user, RECENT_RATINGS], _ = _fading_means(spare, size)
+        _ridge(design, misfits, size, vectors, user, steps, spare)
+        parts[user, LAST_ERROR], parts[user, RECENT_ERRORS], parts[user, OLDER_ERRORS] = _fading_means(
+            misfits, size
+        )
     return Tastes(regimes, vectors, parts, errors)
 
 
-@kernel
-def _ridge(design: Floats, errors: Floats, size: int, solution: Floats) -> None:
+@inlined
+def _traits_without_own(
+    design: Floats,
+    back: int,
+    histories: Histories,
+    user: int,
+    traits: Floats,
+    cells: Cells,
+    totals: Ints,
+    basis: Basis,
+) -> None:
+    """Write the traits of the item that the user rated `back` ratings ago, as they would be had they not."""
+    place, member, (mean, spread, _, axes) = histories.last[user] - 1 - back, histories.members[user], basis
+    row, item, cluster = histories.rows[place], histories.items[place], member["cluster"]
+    clear(design, back)
+    add(design, back, 1, traits, item)
+    if cluster < 0 or row["time"] > histories.counted:
+        return
+    cell = find_cell(cells.rows, cells.clusters, len(axes), item, cluster)
+    if cell >= 0 and cells.counts[cell] > 0:
+        own, expected = row["rating"] - member["offset"], mean + traits[item, BIAS] * spread
+        count, excess = cells.counts[cell], cells.sums[cell, RATINGS] - cells.sums[cell, OFFSETS]
+        shift = cell_residual(count - 1, excess - own, expected) - cell_residual(count, excess, expected)
+        add(design, back, shift / spread, axes, cluster)
+        design[back, BIAS] -= (own - expected) / (spread * (max(totals[item, COUNT] - 1, 0) + ITEM_DOUBT))
+
+
+@inlined
+def _fading_means(values: Floats, size: int) -> tuple[float, float, float]:
+    """Shrunk means of values that come latest first, over about the last 2, 7 and 25."""
+    short = medium = long = 0.0
+    reach = min(size, _FADING.shape[1])
+    for back in range(reach):
+        short += _FADING[0, back] * values[back]
+        medium += _FADING[1, back] * values[back]
+        long += _FADING[2, back] * values[back]
+    return short / _MASSES[0, reach - 1], medium / _MASSES[1, reach - 1], long / _MASSES[2, reach - 1]
+
+
+@inlined
+def _ridge(
+    design: Floats, errors: Floats, size: int, vectors: Floats, user: int, steps: Floats, moves: Floats
+) -> None:
     """A few steps of conjugate gradients from zero. `errors` go in as the targets and come out as misfits."""
-    slope, direction = np.empty(WIDTH, np.float32), np.zeros(WIDTH, np.float32)
-    moves = np.empty(size, np.float32)
-    previous = np.float32(1)
+    slope, direction, previous = 0, 1, 1.0
+    clear(steps, direction)
     for _ in range(_SOLVER_STEPS):
-        for trait in range(WIDTH):
-            slope[trait] = -_RIDGE * solution[trait]
+        clear(steps, slope)
+        add(steps, slope, -_RIDGE, vectors, user)
         for row in range(size):
-            error = errors[row]
-            for trait in range(WIDTH):
-                slope[trait] += error * design[row, trait]
-        steepness = curvature = np.float32(0)
-        for trait in range(WIDTH):
-            steepness += slope[trait] * slope[trait]
+            add(steps, slope, errors[row], design, row)
+        steepness = dot(steps, slope, steps, slope)
         if steepness < 1e-12:
             return
-        for trait in range(WIDTH):
-            direction[trait] = slope[trait] + steepness / previous * direction[trait]
-            curvature += np.float32(_RIDGE) * direction[trait] * direction[trait]
+        add(steps, direction, steepness / previous - 1, steps, direction)
+        add(steps, direction, 1, steps, slope)
+        curvature = _RIDGE * dot(steps, direction, steps, direction)
         for row in range(size):
-            move = np.float32(0)
-            for trait in range(WIDTH):
-                move += design[row, trait] * direction[trait]
-            moves[row] = move
-            curvature += move * move
-        length, previous = steepness / curvature, steepness
-        for trait in range(WIDTH):
-            solution[trait] += length * direction[trait]
+            moves[row] = dot(design, row, steps, direction)
+            curvature += moves[row] * moves[row]
+        length, previous = np.float32(steepness / curvature), steepness
+        add(vectors, user, length, steps, direction)
         for row in range(size):
             errors[row] -= length * moves[row]
 
@@ -176,21 +178,20 @@ def pair_parts(
                 slots[items[last[user] - 1 - back]] = back + 1
         for part in range(PARTS):
             parts[pair, part] = user_parts[user, part]
-        taste = total = weights = np.float32(0)
-        for trait in range(WIDTH):
-            taste += vectors[user, trait] * traits[target, trait]
+        total = weights = 0.0
         if target + 1 < len(starts):
-            for link in range(starts[target], starts[target + 1]):
-                slot = slots[neighbours[link]]
-                if slot:
-                    weight = np.float32(LINK_UNIT) * np.float32(
-                        links[link, NEXT] + links[link, LATER] + links[link, BESIDE] + links[link, BEFORE]
-                    )
-                    weight *= weight
-                    total += weight * errors[user, slot - 1]
-                    weights += weight
-        parts[pair, ITEM], parts[pair, TASTE] = traits[target, BIAS], taste
-        parts[pair, NEARBY] = total / (weights + _NEARBY_DOUBT)
+            for link in range(
+                np.uint64(starts[target]), np.uint64(min(starts[target + 1], starts[target] + _NEARBY))
+            ):
+                slot = slots[np.uint32(neighbours[link])]
+                closeness = np.int64(
+                    links[link, NEXT] + links[link, LATER] + links[link, BESIDE] + links[link, BEFORE]
+                )
+                weight = closeness * closeness * (slot > 0)
+                total += weight * errors[user, np.uint32(max(slot - 1, 0))]
+                weights += weight
+        parts[pair, ITEM], parts[pair, TASTE] = traits[target, BIAS], dot(vectors, user, traits, target)
+        parts[pair, NEARBY] = total / (weights + _NEARBY_DOUBT / LINK_UNIT**2)
         if pair + 1 == len(owners) or owners[pair + 1] != user:
             for back in range(size):
                 slots[items[last[user] - 1 - back]] = 0

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from clustknn.model import features as f
-from clustknn.model.arrays import Doubles, Flags, Floats, Ints, Positions, offer
+from clustknn.model.arrays import Doubles, Flags, Floats, Ints, Positions
 from clustknn.model.index import UNKNOWN
 from clustknn.model.kernel import kernel
 from clustknn.model.predictor import FIRST_TIME, MID_VISIT, REGIMES, RETURNING
+from clustknn.model.selection import offer
 from clustknn.model.sequels import RELATIONS
 from clustknn.model.tally import TRENDS
 from clustknn.settings import Signal
@@ -36,12 +37,14 @@ def columns_without(signals: Iterable[Signal]) -> Flags:
 def default_weights() -> Floats:
     """Round numbers that favour every signal a little: where fitting starts, and what it shrinks toward."""
     weights = np.zeros((REGIMES, f.FEATURES), np.float32)
-    weights[:, COLUMNS["popularity"]], weights[:, COLUMNS["trending"]] = 0.1, 0.2
-    weights[:, COLUMNS["ratings"]] = 0.5, 0.3
-    weights[:FIRST_TIME, COLUMNS["clusters"]] = 0.5, 0.3, 1.0
+    weights[:, COLUMNS["popularity"]], weights[:, COLUMNS["trending"]] = 0.05, 0.2
+    weights[RETURNING, COLUMNS["trending"]] = 0.1, 0.2, 0.3, 0.3
+    weights[:, COLUMNS["ratings"]] = 0.5, 0.4
+    weights[:FIRST_TIME, COLUMNS["clusters"]] = 0.5, 0.4, 1.5
     weights[:, f.OPENER] = 0.3
-    weights[MID_VISIT, COLUMNS["sequels"]] = np.tile([0.2, 0.2, 0.1, 0.0], f.RANGES)
-    weights[RETURNING, COLUMNS["sequels"]] = np.tile([0.05, 0.05, 0.05, 0.05], f.RANGES)
+    weights[RETURNING, f.STAPLE] = 0.2
+    weights[MID_VISIT, COLUMNS["sequels"]] = np.tile([0.0, 0.1, 0.3, 0.3], f.RANGES)
+    weights[RETURNING, COLUMNS["sequels"]] = np.tile([0.05, 0.1, 0.1, 0.1], f.RANGES)
     return weights
 
 

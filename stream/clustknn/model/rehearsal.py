@@ -30,7 +30,8 @@ _RATINGS = np.array([6000, 2000, 400])
 """How many examples each regime needs."""
 
 _CLOSE_RIVALS, _FAR_STRIDE = 16, 8
-"""A like is set against the candidates that the default weights favour, and every eighth of the rest."""
+"""A like is set against the candidates that the default weights favour, and every eighth of the rest.
+One of the latter is an item with no ratings, lest the weights come to favour what they never saw."""
 
 
 def cut_of(sample: Profiles) -> int | None:
@@ -56,7 +57,7 @@ class Rehearsal:
     def __init__(
         self, settings: ModelSettings, state: State, sample: Profiles, timeline: Timeline, cut: int
     ) -> None:
-        self._settings, self._state, self._sample, self._moments = settings, state, sample, timeline.moments
+        self._settings, self._state, self._sample = settings, state, sample
         times = sample.rows["time"]
         late = np.flatnonzero(times >= cut)
         self._late = late[np.argsort(times[late], kind="stable")]
@@ -64,7 +65,8 @@ class Rehearsal:
         self._sizes = sample.sizes - np.bincount(self._owners, minlength=len(sample.users))
         self._changes = changes_of(sample.users[self._owners], sample.rows[self._late])
         self._items = state.tally.items.find(sample.rows["item"])
-        opens, debuts = timeline.visits[self._late] == self._moments[self._late], timeline.debuts[self._late]
+        self._lasts = timeline.moments[self._late]
+        opens, debuts = self._lasts == timeline.visits[self._late], timeline.debuts[self._late]
         self._regimes = np.where(opens, np.where(debuts, FIRST_TIME, RETURNING), MID_VISIT)
 
     def fit(self) -> tuple[Doubles, Floats]:
@@ -110,11 +112,7 @@ class Rehearsal:
     def _scorer(self, events: Ints) -> Scorer:
         """Each event's user, with only the ratings that came strictly before it."""
         sample, tally, owners = self._sample, self._state.tally, self._owners[events]
-        first, last, at = (
-            sample.starts[owners],
-            self._moments[self._late[events]],
-            self._changes["time"][events],
-        )
+        first, last, at = sample.starts[owners], self._lasts[events], self._changes["time"][events]
         histories = Histories(
             sample.rows, self._items, first, last, at, tally.members_of(sample.users[owners]), tally.time
         )
@@ -127,6 +125,7 @@ class Rehearsal:
         """The gaps, stakes and regimes of those of these likes whose items were among the candidates."""
         scorer, state = self._scorer(events), self._state
         candidates = scorer.candidates(state.catalogue.withdrawn)
+        candidates[:, -1] = UNKNOWN
         table = scorer.features(candidates)
         liked = (candidates == self._items[self._late[events], None]) & (candidates != UNKNOWN)
         users, places = np.nonzero(liked)
@@ -135,6 +134,7 @@ class Rehearsal:
         rivals = users[:, None], np.hstack([order[:, :_CLOSE_RIVALS], far])
         stakes = ((candidates != UNKNOWN) & ~liked)[rivals].astype(np.float32)
         stakes[:, _CLOSE_RIVALS:] *= _FAR_STRIDE
+        rivals[1][:, -1], stakes[:, -1] = -1, _FAR_STRIDE
         gaps = table[rivals[0], :, rivals[1]] - table[users, :, places][:, None]
         return gaps, stakes, scorer.tastes.regimes[users]
 

@@ -104,13 +104,18 @@ class ClassicScorer:
         self.means, self.similarities = classic.correlate(histories, self.cells, state.fitted.basis.mean)
 
     def predict(self, owners: Ints, items: Positions) -> Doubles:
-        low, _, high = self.state.tally.marks
-        predicted = classic.predict(self.means, self.similarities, owners, items, self.cells, self.neighbours)
-        return np.clip(predicted, low, high) / MILLI
+        scale = self.state.tally.scale
+        return np.clip(self._unclipped(owners, items), scale.low, scale.high)
 
     def scores(self, candidates: Positions) -> Doubles:
+        """Predictions before they are held to the scale, which would tie all those at its top."""
         owners = np.arange(len(candidates)).repeat(candidates.shape[1])
-        return self.predict(owners, candidates.ravel()).reshape(candidates.shape)
+        return self._unclipped(owners, candidates.ravel()).reshape(candidates.shape)
+
+    def _unclipped(self, owners: Ints, items: Positions) -> Doubles:
+        return (
+            classic.predict(self.means, self.similarities, owners, items, self.cells, self.neighbours) / MILLI
+        )
 
     def votes(self, item: int) -> Doubles:
         """The weight of each cluster in the first user's prediction of the item."""

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from clustknn.model.arrays import Doubles, Ints
+from clustknn.model.arrays import Doubles, Ints, starts_of
 from clustknn.model.centroids import VOLUME
+from clustknn.model.selection import leading
 from clustknn.model.state import State
 from clustknn.model.tally import COUNT
 
@@ -27,24 +27,24 @@ class Segment(NamedTuple):
 
 def segments(state: State, min_size: int) -> list[Segment]:
     tally, sizes = state.tally, state.tally.cluster_sizes
-    end, entries, volumes = tally.items.end, tally.centroids.entries(), tally.centroids.cells.totals[VOLUME]
-    shares, counts = volumes / max(volumes.sum(), 1), tally.totals[:end, COUNT]
-    tagged = state.catalogue.matrix(end).T.tocsr()
-    tag_counts = tagged @ counts
-    cells = entries["cluster"], entries["item"]
-    rated = csr_array((entries["count"], cells), (len(sizes), end))
-    excess = csr_array((entries["ratings"] - entries["count"] * state.fitted.basis.mean, cells), rated.shape)
+    entries, volumes = tally.centroids.entries(), tally.centroids.cells.totals[VOLUME]
+    shares, counts = volumes / max(volumes.sum(), 1), tally.totals[: tally.items.end, COUNT]
+    tags_of = state.catalogue.matrix(len(counts))
+    tag_counts = counts @ tags_of
+    entries = entries[np.argsort(entries["cluster"].astype(np.uint16), kind="stable")]
+    bounds = starts_of(np.bincount(entries["cluster"], minlength=len(sizes)))
     found = []
     for cluster in np.argsort(-sizes, kind="stable")[
         : (sizes >= max(min_size, FEWEST_RATERS)).sum()
     ].tolist():
-        seen, liked = rated[[cluster]].toarray()[0], excess[[cluster]].toarray()[0] >= 0
-        shared = seen >= FEWEST_RATERS
-        shown = shared & liked & ~state.catalogue.withdrawn[:end]
-        items = _distinctive(tally.items.keys, seen * shown, counts * shares[cluster], _ITEMS)
-        tag_seen = (tagged @ seen) * (tagged @ shared > 0)
-        tags = _distinctive(state.catalogue.tags.keys, tag_seen, tag_counts * shares[cluster], _TAGS)
-        found.append(Segment(cluster, int(sizes[cluster]), items, tags))
+        cells = entries[bounds[cluster] : bounds[cluster + 1]]
+        items, seen = cells["item"], cells["count"]
+        shared, liked = seen >= FEWEST_RATERS, cells["ratings"] >= seen * state.fitted.basis.mean
+        shown = seen * (shared & liked & ~state.catalogue.withdrawn[items])
+        best_items = _distinctive(tally.items.keys[items], shown, counts[items] * shares[cluster], _ITEMS)
+        tag_seen = (seen @ tags_of[items]) * (shared @ tags_of[items] > 0)
+        best_tags = _distinctive(state.catalogue.tags.keys, tag_seen, tag_counts * shares[cluster], _TAGS)
+        found.append(Segment(cluster, int(sizes[cluster]), best_items, best_tags))
     return found
 
 
@@ -52,4 +52,4 @@ def _distinctive(keys: Ints, seen: Doubles, chance: Doubles, most: int) -> list[
     """By Poisson deviance, which asks both for many times chance and for enough ratings to be sure."""
     above = np.flatnonzero((seen > chance) & (chance > 0))
     deviance = seen[above] * np.log(seen[above] / chance[above]) - seen[above] + chance[above]
-    return [int(key) for key in keys[above[np.lexsort((keys[above], -deviance))[:most]]]]
+    return [int(key) for key in keys[above][leading(deviance, keys[above], most)]]

@@ -13,21 +13,25 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clustknn.model.arrays import Floats, Ints, Positions, offer, starts_of
+from clustknn.model.arrays import Flags, Floats, Ints, Positions, starts_of
 from clustknn.model.index import UNKNOWN
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
+from clustknn.model.selection import offer, threshold
 from clustknn.model.timeline import Timeline
 
-NEXT, LATER, BESIDE, BEFORE = range(4)
+BEFORE, BESIDE, NEXT, LATER = range(4)
 RELATIONS = 4
-"""Rated at the user's next moment, at one soon after that, at the same moment, or shortly before."""
+"""Rated shortly before, at the same moment, at the user's next moment, or at one soon after that."""
 
 LINK_UNIT = 1 / 40
 """Links are whole numbers of this, below 256."""
 
 _KEPT = 96
 _WINDOW = 16
-_FADE = 0.9
+_SIDES = (1, _WINDOW), (-1, _WINDOW // 2)
+"""Forward and backward, and how many rows."""
+_FADING = 0.9 ** np.arange(_WINDOW, dtype=np.float32)
 _DOUBT = 15.0
 _RARE = 0.01
 _HALVINGS = 3.0
@@ -48,7 +52,7 @@ class Sequels(NamedTuple):
         return cls(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros((0, RELATIONS), np.uint16))
 
     @classmethod
-    def count(cls, starts: Ints, items: Positions, timeline: Timeline, keys: Ints) -> Self:
+    def of(cls, starts: Ints, items: Positions, timeline: Timeline, keys: Ints) -> Self:
         """From profiles laid end to end, given each row's item, and every item's key."""
         counts = np.bincount(items, minlength=len(keys))
         weights = np.exp2(-_HALVINGS * timeline.ages)
@@ -60,6 +64,12 @@ class Sequels(NamedTuple):
         return cls(
             bounds, neighbours.copy(), np.rint(np.log1p(chances / _RARE) / LINK_UNIT).astype(np.uint16)
         )
+
+    def among(self, wanted: Flags) -> "Sequels":
+        """Only the links that have a wanted item at both ends."""
+        sources = np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+        kept = wanted[sources] & wanted[self.items]
+        return Sequels(starts_of(kept)[self.starts], self.items[kept], self.links[kept])
 
 
 @kernel
@@ -85,58 +95,66 @@ def _arrange(
 def _count(
     trail: Positions, places: Positions, weights: Floats, bounds: Ints, keys: Ints, room: int
 ) -> tuple[Ints, Positions, Floats]:
+    """For each item, its closest neighbours and the chance of each relation with them."""
     starts, items = np.zeros(len(keys) + 1, np.int64), np.empty(room, np.int32)
-    chances = np.empty((room, RELATIONS), np.float32)
-    sums, met_by = np.zeros((len(keys), RELATIONS), np.float32), np.zeros(len(keys), np.int32)
-    met, closeness = np.empty(len(keys) + 1, np.int32), np.empty(len(keys), np.float32)
-    values, best = np.empty(_KEPT), np.empty(_KEPT, np.int32)
+    chances, sums = np.empty((room, RELATIONS), np.float32), np.zeros((len(keys), RELATIONS), np.float32)
+    met, met_by = np.empty(len(keys) + 1, np.int32), np.zeros(len(keys), np.int32)
+    closeness, values, best = np.empty(len(keys), np.float32), np.empty(_KEPT), np.empty(_KEPT, np.int32)
     for item in range(1, len(keys)):
-        size, mass = 0, _DOUBT
-        for n in range(bounds[item], bounds[item + 1]):
-            mass += weights[n]
-            for way in (1, -1):
-                weight, moment = weights[n], trail[places[n], 1]
-                for step in range(1, _WINDOW + 1):
-                    place = np.uint64(places[n] + way * step)
-                    other, apart = np.uint32(trail[place, 0]), trail[place, 1] - moment
-                    if other == UNKNOWN:
-                        break
-                    met[np.uint64(size)] = other
-                    size += met_by[other] != item
-                    met_by[other] = item
-                    sums[other, np.uint64(_RELATION[np.uint64(min(max(apart, -1), 2) + 1)])] += weight
-                    weight *= np.float32(_FADE)
+        own, mass, peak, kept = places[bounds[item] : bounds[item + 1]], _DOUBT, np.float32(0), 0
+        for n in range(len(own)):
+            mass += weights[bounds[item] + n]
+            _look_around(trail, own[n], weights[bounds[item] + n], sums)
+        size = _list_met(trail, own, item, met, met_by)
         for n in range(size):
-            row = sums[met[n]]
-            closeness[n] = 2 * row[NEXT] + row[LATER] + (row[BESIDE] + row[BEFORE]) / 2
-        kept, floor = 0, _floor(closeness, size)
+            other = np.uint32(met[n])
+            closeness[n] = (
+                2 * sums[other, NEXT] + sums[other, LATER] + (sums[other, BESIDE] + sums[other, BEFORE]) / 2
+            )
+            peak = max(peak, closeness[n])
+        floor = max(threshold(closeness[:size], _KEPT, peak), 1e-30)
         for n in range(size):
             if closeness[n] >= floor:
-                kept = offer(values, best, kept, np.float64(closeness[n]), met[n], keys)
+                kept = offer(values, best, kept, closeness[n], met[n], keys)
+        starts[item + 1] = starts[item] + kept
         for n in range(kept):
             items[starts[item] + n] = best[n]
             for relation in range(RELATIONS):
                 chances[starts[item] + n, relation] = sums[best[n], relation] / mass
-        starts[item + 1] = starts[item] + kept
         for n in range(size):
             for relation in range(RELATIONS):
-                sums[met[n], relation] = 0
+                sums[np.uint32(met[n]), relation] = 0
     return starts, items[: starts[-1]], chances[: starts[-1]]
 
 
-_RELATION = np.array([BEFORE, BESIDE, NEXT, LATER])
-"""By how many moments later the neighbour was rated, from -1 to 2."""
+@inlined
+def _look_around(trail: Positions, place: int, weight: float, sums: Floats) -> None:
+    """Add the rows on either side of `place` to the sums of their items, the farther the less."""
+    moment = trail[place, 1]
+    for way, reach in _SIDES:
+        for step in range(reach):
+            row = np.uint64(place + way * (step + 1))
+            other, apart = np.uint32(trail[row, 0]), trail[row, 1] - moment
+            if other == UNKNOWN:
+                break
+            sums[other, np.uint64(min(max(apart, -1), 2) + 1)] += weight * _FADING[step]
 
 
-@kernel
-def _floor(values: Floats, size: int) -> float:
-    """A value that at least `_KEPT` of the first `size` reach, and not many more; or 0."""
-    floor, step = np.float32(0), np.float32(256)
-    while size > _KEPT and step > 0.05:
-        above = 0
-        for n in range(size):
-            above += values[n] >= floor + step
-        if above >= _KEPT:
-            floor += step
-        step /= np.float32(2)
-    return float(floor)
+@inlined
+def _list_met(trail: Positions, places: Positions, item: int, met: Positions, met_by: Positions) -> int:
+    """List the items that `_look_around` came to from these places, or all if that is quicker."""
+    if len(places) * 2 * _WINDOW > len(met_by):
+        for other in range(len(met_by)):
+            met[other] = other
+        return len(met_by)
+    size = 0
+    for place in places:
+        for way, reach in _SIDES:
+            for step in range(reach):
+                other = trail[place + way * (step + 1), 0]
+                if other == UNKNOWN:
+                    break
+                met[size] = other
+                size += met_by[other] != item
+                met_by[other] = item
+    return size

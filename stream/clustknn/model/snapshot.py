@@ -6,18 +6,32 @@ from clustknn.model.arrays import Arrays, narrowed, starts_of
 from clustknn.model.centroids import ENTRY
 from clustknn.model.leanings import Leanings
 from clustknn.model.openers import Openers
+from clustknn.model.profiles import Records
 from clustknn.model.sequels import Sequels
 from clustknn.model.state import Fitted, State
-from clustknn.model.tally import MEMBER, Tally
+from clustknn.model.tally import COUNT, MEMBER, Tally
 from clustknn.model.traits import Basis
 from clustknn.scale import Scale
+
+CROWD = 5
+"""A model without members has no smaller cluster, and no sequel of an item that fewer have rated."""
 
 _CELL_FIELDS = "cluster", "count", "ratings", "offsets"
 
 
 def save(state: State, members: bool) -> Arrays:
     state.refresh()
-    return _save_tally(state.tally, members) | _save_fitted(state.fitted) | _save_catalogue(state)
+    tally, fitted, leanings = state.tally, state.fitted, state.leanings
+    entries = tally.centroids.entries()
+    if not members:
+        shown = tally.cluster_sizes >= CROWD
+        entries, leanings = (
+            entries[shown[entries["cluster"]]],
+            leanings._replace(lifts=np.where(shown, leanings.lifts, 1)),
+        )
+        sequels = fitted.sequels.among(tally.totals[:, COUNT] >= CROWD)
+        fitted = fitted._replace(sequels=sequels, favourites=fitted.favourites * shown[:, None])
+    return _save_tally(tally, entries, members) | _save_fitted(fitted) | _save_catalogue(state, leanings)
 
 
 def load(scale: Scale, arrays: Arrays) -> State:
@@ -26,8 +40,8 @@ def load(scale: Scale, arrays: Arrays) -> State:
     return state
 
 
-def _save_tally(tally: Tally, members: bool) -> Arrays:
-    items, users, entries = tally.items.end, tally.users.end if members else 1, tally.centroids.entries()
+def _save_tally(tally: Tally, entries: Records, members: bool) -> Arrays:
+    items, users = tally.items.end, tally.users.end if members else 1
     return {
         "time": np.array([tally.time]),
         "items": tally.items.keys[1:items].copy(),
@@ -85,7 +99,7 @@ def _load_fitted(arrays: Arrays) -> Fitted:
     )
 
 
-def _save_catalogue(state: State) -> Arrays:
+def _save_catalogue(state: State, leanings: Leanings) -> Arrays:
     catalogue, items = state.catalogue, state.tally.items.end
     tagged = catalogue.matrix(items)
     return {
@@ -94,8 +108,8 @@ def _save_catalogue(state: State) -> Arrays:
         "tags": catalogue.tags.keys[1 : catalogue.tags.end].copy(),
         "tags_per_item": narrowed(np.diff(tagged.indptr)),
         "item_tags": narrowed(tagged.indices),
-        "retagged": np.array([state.retagged]),
-        **{f"tag_{field}": table for field, table in state.leanings._asdict().items()},
+        "patience": np.array([state.patience]),
+        **{f"tag_{field}": table for field, table in leanings._asdict().items()},
     }
 
 
@@ -106,4 +120,4 @@ def _load_catalogue(state: State, arrays: Arrays) -> None:
     sizes, tags = arrays["tags_per_item"].astype(np.int64), catalogue.tags.keys[arrays["item_tags"]]
     catalogue.describe(np.arange(items, dtype=np.int32), sizes, tags, arrays["withdrawn"])
     state.leanings = Leanings(*(arrays[f"tag_{field}"].copy() for field in Leanings._fields))
-    state.retagged = int(arrays["retagged"][0])
+    state.patience = int(arrays["patience"][0])

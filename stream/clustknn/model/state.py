@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from clustknn.model import leanings, median, placement, predictor, ranker, traits
-from clustknn.model.arrays import Doubles, Flags, Floats, Positions, grown, leading
+from clustknn.model.arrays import Doubles, Flags, Floats, Positions, grown
 from clustknn.model.catalogue import Catalogue
 from clustknn.model.histories import Histories
+from clustknn.model.lanes import WIDTH
 from clustknn.model.leaders import Leaders
 from clustknn.model.leanings import Leanings
 from clustknn.model.openers import Openers
 from clustknn.model.profiles import Keys, Profiles, Records
+from clustknn.model.selection import leading
 from clustknn.model.sequels import Sequels
 from clustknn.model.tally import COUNT, HALF_LIVES, Tally
 from clustknn.model.traits import Basis
@@ -21,9 +23,7 @@ from clustknn.settings import Algorithm
 Description = tuple[int, Keys, bool]
 """An item, its tags, and whether it is available."""
 
-_RETAGGED_SHARE = 0.1
-"""Tags' leanings are counted again once items with this share of the ratings have been described anew."""
-
+_PATIENCE = 0.1
 _DRIFT = 0.01
 
 
@@ -46,16 +46,16 @@ class Fitted(NamedTuple):
 
 
 class State:
-    """Writes only mark the items that they touch. The next read brings what is derived from those up to date."""
+    """Writes only mark the items that they touch. The next read works out again what follows from those."""
 
     def __init__(self, tally: Tally, fitted: Fitted, reserve: Positions | None = None) -> None:
         self.tally, self.fitted = tally, fitted
         self.catalogue = Catalogue()
         self.leanings = Leanings.none(tally.centroids.clusters)
-        self.retagged = 0
-        """How many ratings the items have that were described since `leanings` were counted."""
+        self.patience = 0
+        """`leanings` are counted again once items with more ratings than this have been described."""
         self.leaders = Leaders()
-        self.traits = np.zeros((0, traits.WIDTH), np.float32)
+        self.traits = np.zeros((0, WIDTH), np.float32)
         self.decays = np.ones(len(HALF_LIVES))
         """What turns the stored trends into trends as of the model's time."""
         self.slots = np.zeros(0, np.int32)
@@ -77,7 +77,7 @@ class State:
         self.catalogue.reserve(self.tally.items.end)
         sizes = np.array([len(run) for run in tags], np.int64)
         withdrawn = np.array([not available for _, available in latest.values()], np.bool_)
-        self.retagged += int(self.tally.totals[items, COUNT] @ (sizes + self.catalogue.runs[items, 1] > 0))
+        self.patience -= int(self.tally.totals[items, COUNT] @ (sizes + self.catalogue.runs[items, 1] > 0))
         self.catalogue.describe(items, sizes, np.concatenate([sizes[:0], *tags]), withdrawn)
         self.tally.touch(items)
 
@@ -113,11 +113,13 @@ class State:
             self._make_room(tally.items.end)
         self.leaders.update(tally, touched)
         self.decays = np.exp2((tally.epoch - tally.time) / HALF_LIVES)
-        recount = self.retagged > _RETAGGED_SHARE * max(tally.overall[COUNT], 0)
+        recount = self.patience < 0
         items = self.reserve if self._follow_mean() or recount or unread else touched
         traits.refresh(self.traits, items, tally.centroids.cells, tally.totals, self.fitted.basis)
         if recount:
-            self.leanings, self.retagged = Leanings.count(tally, self.catalogue, self.traits), 0
+            self.leanings = Leanings.of(tally, self.catalogue, self.traits)
+            tagged = np.flatnonzero(self.catalogue.runs[:, 1])
+            self.patience = max(int(_PATIENCE * tally.totals[tagged, COUNT].sum()), 0)
         leanings.lean(
             self.traits, items, tally.totals, self.catalogue.runs, self.catalogue.pool, self.leanings
         )

@@ -6,6 +6,7 @@ from clustknn.model.arrays import Doubles, Flags, Ints, Positions, grown
 from clustknn.model.centroids import ENTRY, Centroids
 from clustknn.model.index import UNKNOWN, KeyIndex
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
 from clustknn.model.profiles import CHANGE, Profiles, Records
 from clustknn.scale import MILLI, Scale
 
@@ -200,7 +201,7 @@ def _move_entries(
     return entries[:size]
 
 
-@kernel
+@inlined
 def _write_entry(entry: np.void, item: int, rating: int, member: np.void, sign: int) -> None:
     entry["item"], entry["cluster"], entry["count"] = item, member["cluster"], sign
     entry["ratings"], entry["offsets"] = sign * rating, sign * member["offset"]

@@ -4,12 +4,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from clustknn.model.arrays import Floats, Ints, Positions, leading
-from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, START, Cells
+from clustknn.model.arrays import Floats, Ints, Positions
+from clustknn.model.centroids import OFFSETS, RATINGS, Cells, cells_of
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import WIDTH, add, inlined
+from clustknn.model.selection import leading
 from clustknn.model.tally import COUNT, TOTAL, Tally
 
-WIDTH = 32
 ONE, BIAS, FAME, FIRST_AXIS = range(4)
 """Columns of a trait vector: 1, the item's bias, its log popularity, and then the axes of taste."""
 
@@ -61,17 +62,16 @@ def _principal_axes(matrix: Floats, most: int) -> Floats:
     return np.linalg.svd(matrix, full_matrices=False).Vh[:most].T
 
 
-@kernel
+@inlined
 def item_bias(cells: Cells, totals: Ints, item: int, mean: float) -> float:
     """Σ (rating - mean - rater's offset) / (count + doubt), in thousandths."""
-    count, start = totals[item, COUNT], cells.rows[item, START]
-    excess = totals[item, TOTAL]
-    for cell in range(start, start + cells.rows[item, SIZE]):
+    count, excess = totals[item, COUNT], totals[item, TOTAL]
+    for cell in cells_of(cells.rows, item):
         excess -= cells.sums[cell, OFFSETS]
     return float((excess - count * mean) / (max(count, 0) + ITEM_DOUBT))
 
 
-@kernel
+@inlined
 def cell_residual(count: int, excess: int, expected: float) -> float:
     """How far a cluster's ratings of an item, less their offsets, are from `expected`; shrunk."""
     return (excess - count * expected) / (max(count, 0) + CELL_DOUBT)
@@ -83,7 +83,7 @@ def _residuals(cells: Cells, totals: Ints, items: Positions, mean: float) -> Flo
     residuals = np.zeros((len(items), cluster_totals.shape[1]), np.float32)
     for n, item in enumerate(items):
         expected = mean + item_bias(cells, totals, item, mean)
-        for cell in range(rows[item, START], rows[item, START] + rows[item, SIZE]):
+        for cell in cells_of(rows, item):
             excess = sums[cell, RATINGS] - sums[cell, OFFSETS]
             residuals[n, clusters[cell]] = cell_residual(counts[cell], excess, expected)
     return residuals
@@ -94,15 +94,14 @@ def refresh(traits: Floats, items: Positions, cells: Cells, totals: Ints, basis:
     """Work out these items' traits from the sums as they stand."""
     rows, clusters, counts, sums, _ = cells
     mean, spread, fame, axes = basis
+    total = np.zeros((1, WIDTH), np.float32)
     for item in items:
         bias = item_bias(cells, totals, item, mean)
-        for trait in range(WIDTH):
-            traits[item, trait] = 0
-        for cell in range(rows[item, START], rows[item, START] + rows[item, SIZE]):
+        for cell in cells_of(rows, item):
             if counts[cell]:
-                excess, cluster = sums[cell, RATINGS] - sums[cell, OFFSETS], clusters[cell]
-                residual = np.float32(cell_residual(counts[cell], excess, mean + bias) / spread)
-                for trait in range(WIDTH):
-                    traits[item, trait] += residual * axes[cluster, trait]
+                residual = cell_residual(counts[cell], sums[cell, RATINGS] - sums[cell, OFFSETS], mean + bias)
+                add(total, 0, residual / spread, axes, clusters[cell])
+        for trait in range(WIDTH):
+            traits[item, trait], total[0, trait] = total[0, trait], 0
         traits[item, ONE], traits[item, BIAS] = 1, bias / spread
         traits[item, FAME] = _FAME_UNIT * (np.log1p(max(totals[item, COUNT], 0)) - fame)

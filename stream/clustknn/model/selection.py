@@ -1,0 +1,50 @@
+"""Picking the best few of many. Ties go to the lower key, so that no result depends on array positions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clustknn.model.arrays import Doubles, Floats, Ints, Positions
+from clustknn.model.lanes import inlined
+
+_NARROWINGS = 10
+
+
+def leading(values: NDArray[Any], keys: Ints, most: int) -> Positions:
+    """The positions of the largest values, largest first."""
+    pool = np.arange(len(values), dtype=np.int32)
+    if 0 < most < len(values):
+        pool = pool[values >= np.partition(values, -most)[-most]]
+    return pool[np.lexsort((keys[pool], -values[pool]))[:most]]
+
+
+@inlined
+def offer(values: Doubles, items: Positions, size: int, value: float, item: int, keys: Ints) -> int:
+    """Insert into a best-first list that has `size` entries and fixed room. Returns its new size."""
+    room, place = len(values), size
+    while place > 0:
+        above = np.uint64(place - 1)
+        if value < values[above] or (value == values[above] and keys[item] >= keys[items[above]]):
+            break
+        if place < room:
+            values[np.uint64(place)], items[np.uint64(place)] = values[above], items[above]
+        place -= 1
+    if place < room:
+        values[place], items[place] = value, item
+    return min(size + 1, room)
+
+
+@inlined
+def threshold(values: Floats, wanted: int, ceiling: float) -> float:
+    """A value from 0 to `ceiling` that `wanted` of the values reach, if so many do, and seldom many more.
+
+    Counting vectorises and insertion does not, so this thins out what `offer` has to be shown.
+    """
+    low, high = np.float32(0), np.float32(ceiling)
+    for _ in range(_NARROWINGS):
+        middle, reached = (low + high) * np.float32(0.5), np.int32(0)
+        for n in range(len(values)):
+            reached = np.int32(reached + (values[n] >= middle))
+        low, high = (middle, high) if reached >= wanted else (low, middle)
+    return float(low)
