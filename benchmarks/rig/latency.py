@@ -14,6 +14,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from benchmarks.rig.stack import Stack, messages
@@ -28,6 +29,8 @@ PATIENCE = 30
 
 class Latency(NamedTuple):
     milliseconds: list[float]
+    reported_mean: float
+    """In milliseconds, by the scorer's own histogram, as a check on the markers."""
     seconds: float
     snapshots: int
     """How many were published meanwhile."""
@@ -91,7 +94,7 @@ def measure(stack: Stack, table: RatingTable) -> Latency:
     # The first message waits for the producer's id and connection, which a steady stream has had for long.
     producer.produce(stack.settings.topic, value, key)
     producer.flush()
-    snapshot = stack.status().snapshot
+    snapshot, reported = stack.status().snapshot, _reported(stack)
     with stack.cpu_seconds() as cpu_seconds:
         began = time.monotonic()
         for key, value in _paced(stream, markers, began):
@@ -104,9 +107,13 @@ def measure(stack: Stack, table: RatingTable) -> Latency:
         markers.look()
     producer.flush()
     lost = [math.inf] * len(markers.waiting)
-    return Latency(
-        markers.milliseconds + lost, ended - began, stack.status().snapshot - snapshot, cpu_seconds
-    )
+    total, lists = _reported(stack) - reported
+    snapshots = stack.status().snapshot - snapshot
+    return Latency(markers.milliseconds + lost, 1000 * total / lists, ended - began, snapshots, cpu_seconds)
+
+
+def _reported(stack: Stack) -> NDArray[np.float64]:
+    return np.array([stack.metric("scorer", f"list_latency_seconds_{part}") for part in ("sum", "count")])
 
 
 def _paced(stream: list[Outgoing], markers: _Markers, began: float) -> Iterator[Outgoing]:

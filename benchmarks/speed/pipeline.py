@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Iterator
+from statistics import fmean
 
 from kafka import TopicPartition
 
@@ -102,6 +103,8 @@ def _latency(stack: Stack, table: RatingTable, order: str) -> Iterator[Row]:
         must=Target("p50 25 ms, p99 150 ms", reclustered and p50 <= 25 and p99 <= 150),
         goal=Target("p99 25 ms", reclustered and p99 <= 25),
     )
+    means = f"{figure(fmean(found.milliseconds))} ms seen from outside, {figure(found.reported_mean)} ms"
+    yield Row("its mean", f"{means} by the scorer's own metric")
     shares = (f"{name} {seconds / found.seconds:.0%}" for name, seconds in found.cpu_seconds.items())
     yield Row("shares of a core meanwhile", ", ".join(shares))
 
