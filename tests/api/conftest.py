@@ -2,7 +2,6 @@
 
 import pytest
 
-from clustknn_services.worker import rebuild
 from tests.api import world
 from tests.pipeline.harness import Pipeline
 
@@ -17,9 +16,7 @@ def pipeline(kafka, redis_server, tmp_path_factory):
         running.start("scorer")
         running.produce(*world.events())
         running.settle()
-        with running.store() as store:
-            assert rebuild(store, running.settings)
-        running.settle(sweeps=True)
+        world.recluster(running)
         yield running
 
 

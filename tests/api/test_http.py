@@ -7,24 +7,25 @@ from urllib.parse import quote
 import pytest
 
 from clustknn_services.api import shapes
-from tests.api.world import FAN, ITEMS, USERS, ids, rated_by, succeeded
+from tests.api.world import FAN, ITEMS, START, USERS, genres, ids, rated_by, succeeded, title
 from tests.pipeline.harness import rating
 
 LIST = f"/users/{FAN}/recommendations"
 
 
 def test_a_list_is_the_one_that_the_scorer_stored(api, pipeline):
-    pipeline.produce(rating("twin", "space-1", 5))
+    pipeline.produce(rating("twin", "space-1", 5, START))
     pipeline.settle()
     answer, (stored, _) = api.answer("/users/twin/recommendations", n=20), pipeline.lists("twin")
     assert answer.keys() == stored.keys() | {"fallback", "fallback_reason"}
     assert answer["items"] == [pytest.approx(each, abs=2e-3) for each in stored["items"]]
-    assert (answer["snapshot"], answer["fallback"], answer["fallback_reason"]) == (1, False, None)
+    assert answer["snapshot"] == stored["snapshot"] > 0
+    assert (answer["fallback"], answer["fallback_reason"]) == (False, None)
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", answer["updated_at"])
 
 
 def test_a_list_follows_the_users_taste_and_holds_nothing_that_they_rated(api):
-    assert {ITEMS.get(item) for item in api.listed(LIST, n=5)} == {"noir"}
+    assert genres(api.listed(LIST))[:5] == ["noir"] * 5
     assert ITEMS.keys() - set(api.listed(LIST, n=1000)) == rated_by(FAN).keys()
 
 
@@ -73,15 +74,37 @@ def test_a_fallback_says_so_and_is_still_an_answer(api, path, reason):
     assert len(answer["items"]) == 10 if "items" in answer else 1 <= answer["predicted_rating"] <= 5
 
 
+def test_an_explanation_names_the_users_own_ratings_and_segments_of_their_taste(api):
+    best = next(each for each in api.answer(LIST)["items"] if each["item_id"] in ITEMS)
+    answer = api.answer(f"/users/{FAN}/explanations/{best['item_id']}")
+    assert (answer["title"], answer["fallback"]) == (title(best["item_id"]), False)
+    assert answer["predicted_rating"] == pytest.approx(best["predicted_rating"], abs=2e-3)
+    assert answer["ratings"]
+    assert {each["item_id"]: each["rating"] for each in answer["ratings"]}.items() <= rated_by(FAN).items()
+    segments = {each["segment"]: each for each in api.answer("/segments")["segments"]}
+    leading = segments[next(each["segment"] for each in answer["segments"] if each["segment"] is not None)]
+    assert leading["tags"] == ["noir"]
+    assert set(genres(ids(leading))) == {"noir"}
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [("stranger/explanations/noir-1", "unknown_user"), (f"{FAN}/explanations/nothing", "unknown_item")],
+)
+def test_no_reasons_are_made_up_for_a_fallback(api, path, reason):
+    answer = api.answer(f"/users/{path}")
+    assert (answer["fallback_reason"], answer["ratings"], answer["segments"]) == (reason, [], [])
+
+
 def test_a_visitor_gets_a_list_and_leaves_no_trace(api, pipeline):
     pipeline.settle(sweeps=True)
     with pipeline.store() as store:
         before = store.states(), store.users().tolist()
         body = {"ratings": {"nothing": 3, "space-1": 5, "space-2": 4.5}}
-        answer = succeeded(api.post("/recommendations?n=5", json=body))
+        answer = succeeded(api.post("/recommendations", json=body))
         api.answer("/users/another stranger/recommendations")
         assert (store.states(), store.users().tolist()) == before
-    assert [ITEMS[item] for item in ids(answer)] == ["space"] * 5
+    assert genres(ids(answer))[:5] == ["space"] * 5
     assert not body["ratings"].keys() & ids(answer)
     assert (answer["fallback"], answer["unknown_items"]) == (False, ["nothing"])
 
@@ -105,7 +128,7 @@ ODD_IDS = [
 
 
 def test_any_id_works_as_a_user_as_an_item_and_in_exclude(api, pipeline):
-    pipeline.produce(*(rating(odd, odd, 3) for odd in ODD_IDS))
+    pipeline.produce(*(rating(odd, odd, 3, START) for odd in ODD_IDS))
     pipeline.settle()
     everything = set(api.listed("/users/stranger/recommendations", n=1000))
     for odd in ODD_IDS:
@@ -113,7 +136,7 @@ def test_any_id_works_as_a_user_as_an_item_and_in_exclude(api, pipeline):
         for path in f"/users/{part}/recommendations", f"/items/{part}/similar":
             answer = api.answer(path, n=1000)
             assert (everything - set(ids(answer)), answer["fallback"]) == ({odd}, False)
-        for verb in ("predictions",):
+        for verb in "predictions", "explanations":
             answer = api.answer(f"/users/{part}/{verb}/{part}")
             assert (answer["user_id"], answer["item_id"], answer["fallback"]) == (odd, odd, False)
         assert everything - set(api.listed("/users/stranger/recommendations", n=1000, exclude=odd)) == {odd}
@@ -209,7 +232,9 @@ def test_the_docs_page_describes_every_route_and_loads_nothing_from_elsewhere(ap
     assert api.answer("/openapi.json")["paths"].keys() == {
         "/users/{user_id}/recommendations",
         "/users/{user_id}/predictions/{item_id}",
+        "/users/{user_id}/explanations/{item_id}",
         "/items/{item_id}/similar",
+        "/segments",
         "/recommendations",
         "/healthz",
         "/readyz",

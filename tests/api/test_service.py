@@ -1,5 +1,6 @@
 """The API as a process: who may reach it, and what it does when Redis is not there."""
 
+import asyncio
 import json
 import os
 import signal
@@ -15,9 +16,12 @@ from clustknn.engine.follower import Follower
 from clustknn.errors import UserError
 from clustknn_services import connect
 from clustknn_services.api import access
+from clustknn_services.api.answers import Answers
+from clustknn_services.api.desk import Desk
+from clustknn_services.api.shapes import Page
 from clustknn_services.settings import Settings
 from local import SecureRedis
-from tests.api.world import Client
+from tests.api.world import Client, ids
 from tests.pipeline.harness import Pipeline, until
 
 TOKEN = "a-token-for-tests-only"
@@ -148,6 +152,14 @@ def check_a_request_under_way_outlives_sigterm(api, child):
     assert child.process.wait(60) == 0
 
 
+def test_it_answers_from_a_redis_cluster(redis_cluster, tmp_path):
+    pipeline = Pipeline("unused.invalid:1", redis_cluster.url, tmp_path)
+    create_namespace(pipeline, "up")
+    with pipeline.store() as store:
+        answers = Answers(store, pipeline.settings.for_model(store.charter.scale))
+        assert ids(answers.user_list("ann", Page())) == ["up"]
+
+
 def test_it_refuses_to_start_beyond_loopback_without_a_token(alone):
     done = alone.run("api", "--api-host", "0.0.0.0", api_token=None)
     assert done.returncode == 2
@@ -174,6 +186,20 @@ def test_it_binds_loopback_and_says_so_if_the_port_is_taken(given):
 def test_a_token_that_no_request_could_carry_is_refused(token):
     with pytest.raises(UserError, match="API_TOKEN must be printable ASCII"):
         access.gate(Settings(api_token=token))
+
+
+def test_a_fault_in_one_query_fails_that_request_alone():
+    desk = Desk()
+    desk.closed_for = None
+
+    async def two_requests():
+        asked = [asyncio.create_task(desk.ask(query)) for query in (lambda _: 1 / 0, lambda _: "fine")]
+        await asyncio.sleep(0)
+        assert [desk.answer(None, wait=0) for _ in range(3)] == [True, True, False]
+        return await asyncio.gather(*asked, return_exceptions=True)
+
+    first, second = asyncio.run(two_requests())
+    assert (type(first), second) == (ZeroDivisionError, "fine")
 
 
 def test_without_the_extra_it_names_what_to_install(alone):

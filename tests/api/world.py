@@ -5,12 +5,14 @@ import random
 import httpx
 
 from clustknn import Recommender
+from clustknn_services.worker import rebuild
 from tests.pipeline.harness import rating, until
 
 GENRES = ("noir", "space", "farce")
 ITEMS = {f"{genre}-{number}": genre for genre in GENRES for number in range(40)}
 USERS = {f"fan of {genre} no. {number}": genre for genre in GENRES for number in range(40)}
 FAN = "fan of noir no. 0"
+SECRETS = [f"secret-{number}" for number in range(12)]
 START = 1_700_000_000
 
 
@@ -32,6 +34,11 @@ def rated_by(user):
     return {item: value for who, item, value, _ in RATINGS if who == user}
 
 
+def genres(items):
+    """Of those items that belong to the shop. Tests add others."""
+    return [ITEMS[item] for item in items if item in ITEMS]
+
+
 def title(item):
     return f"Café {item}"
 
@@ -45,9 +52,26 @@ def recommender(**settings):
     return learner
 
 
+def with_loner(**settings):
+    """The shop, and one user who has rated only items that nobody else has."""
+    learner = recommender(**settings)
+    for item in SECRETS:
+        learner.describe(item, tags=["secret"], timestamp=START)
+        learner.rate("loner", item, 5, START)
+    learner.recluster()
+    return learner
+
+
 def events():
     items = [{"type": "item", "item_id": i, "title": title(i), "tags": [ITEMS[i]]} for i in ITEMS]
     return items + [rating(*row) for row in RATINGS]
+
+
+def recluster(pipeline):
+    """Publish a snapshot, and wait until every fan's stored list comes from it."""
+    with pipeline.store() as store:
+        number = rebuild(store, pipeline.settings).number
+    until(lambda: {stored["snapshot"] for stored in pipeline.lists(*USERS)} == {number})
 
 
 class Client(httpx.Client):
@@ -74,3 +98,7 @@ def succeeded(response):
 
 def ids(document):
     return [each["item_id"] for each in document["items"]]
+
+
+def ids_of(found):
+    return [each.item_id for each in found]

@@ -7,7 +7,7 @@ from clustknn.engine import insight
 from clustknn.engine.advisor import Advisor
 from clustknn.engine.question import Question, Ratings, one_key
 from clustknn.errors import BadEvent
-from clustknn.ids import key_of
+from clustknn.ids import key_of, keys_of
 from clustknn_services.api.shapes import MOST_EXCLUDED, Page
 
 Document = dict[str, Any]
@@ -28,7 +28,8 @@ class Answers(Advisor):
 
     def visitor_list(self, ratings: Ratings, page: Page) -> Document:
         with self._about_visitor(ratings) as question:
-            unknown = [item for item in ratings if not self._in_catalogue(str(item))]
+            known = question.knows(keys_of(ratings))
+            unknown = [item for item, is_known in zip(ratings, known, strict=True) if not is_known]
             return {**self._list(question, page), "unknown_items": unknown}
 
     def similar_list(self, item: str, page: Page) -> Document:
@@ -69,14 +70,12 @@ class Answers(Advisor):
 
     def _excluded(self, values: list[str]) -> list[str]:
         """Commas separate ids, but for a value that is itself the id of an item."""
-        parts = ([value] if self._in_catalogue(value) else value.split(",") for value in values)
+        ids = self._follower.catalogue.ids
+        parts = ([value] if key_of(value) in ids else value.split(",") for value in values)
         excluded = [item for part in parts for item in part if item]
         if len(excluded) > MOST_EXCLUDED:
             raise BadEvent("exclude", f"may name at most {MOST_EXCLUDED:,} items")
         return excluded
-
-    def _in_catalogue(self, item: str) -> bool:
-        return key_of(item) in self._follower.catalogue.ids
 
     def _basis(self, question: Question, item: str | None = None) -> Document:
         reason = question.fallback(item)

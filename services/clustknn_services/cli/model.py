@@ -30,11 +30,11 @@ SHOWN_ITEMS = 5
 @flags("reading", ReadOptions, skip="scale")
 def segments(settings: Settings, reading: ReadOptions, source: From = None, as_json: AsJson = False) -> None:
     """Show the clusters as customer segments: the size of each, and the items and tags that set it apart."""
-    from clustknn.engine.insight import SMALLEST_SEGMENT
+    from clustknn.model.snapshot import CROWD
 
     with _advisor(source, reading, settings) as (advisor, synthetic):
         found, sizes = advisor.segments(), advisor.model.cluster_sizes()
-    hidden = int(sizes[sizes < SMALLEST_SEGMENT].sum())
+    hidden = int(sizes[sizes < CROWD].sum())
     if as_json:
         facts = {"users_in_small_clusters": hidden, "synthetic": synthetic}
         return print_json({"segments": list(map(asdict, found)), **facts})
@@ -44,7 +44,7 @@ def segments(settings: Settings, reading: ReadOptions, source: From = None, as_j
         for item in each.items[:SHOWN_ITEMS]:
             out.print("    " + printable(item.title or item.item_id))
     return out.print(
-        f"{len(found):,} segments. Not shown: {hidden:,} users in clusters of fewer than {SMALLEST_SEGMENT}."
+        f"{len(found):,} segments. Not shown: {hidden:,} users in clusters of fewer than {CROWD}."
     )
 
 

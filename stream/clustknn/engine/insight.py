@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from clustknn.engine.follower import Follower
 from clustknn.engine.question import Question
-from clustknn.ids import key_of
+from clustknn.ids import key_of, keys_of
 from clustknn.model.live import Model
+from clustknn.model.snapshot import CROWD
 from clustknn.scale import MILLI
-
-SMALLEST_SEGMENT = 5
-"""What sets a smaller cluster apart comes too close to being one person's ratings."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def explanation(question: Question, item_id: str) -> Explanation:
         catalogue.description(item_id).title,
         question.prediction(item_id),
         dict(sorted(found.signals.items(), key=lambda pair: -pair[1])),
-        list(_rating_shares(question, found.items)) if key_of(item_id) in catalogue.ids else [],
+        list(_rating_shares(question, found.items)) if any(question.knows(keys_of([item_id]))) else [],
         _segment_shares(model, found.clusters),
     )
 
@@ -77,7 +75,7 @@ def segments(follower: Follower) -> list[Segment]:
 
     return [
         Segment(each.cluster, each.size, list(map(titled, each.items)), [tags[tag] for tag in each.tags])
-        for each in follower.model.segments(SMALLEST_SEGMENT)
+        for each in follower.model.segments(CROWD)
     ]
 
 
@@ -94,6 +92,6 @@ def _segment_shares(model: Model, shares: list[tuple[int, float]]) -> list[Segme
     sizes = model.cluster_sizes()
     votes: dict[int | None, float] = {}
     for cluster, share in shares:
-        segment = cluster if sizes[cluster] >= SMALLEST_SEGMENT else None
+        segment = cluster if sizes[cluster] >= CROWD else None
         votes[segment] = votes.get(segment, 0) + share
     return [SegmentShare(*pair) for pair in sorted(votes.items(), key=lambda pair: -pair[1])]

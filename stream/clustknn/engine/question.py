@@ -1,6 +1,6 @@
 """One look at the live model, on behalf of some users."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -76,9 +76,15 @@ class Question(NamedTuple):
         asked_about = self.profiles.rows["item"] if item is None else one_key(item, "item_id")
         if not len(self.profiles.rows):
             return "unknown_user"
-        if not any(item in self.follower.catalogue.ids for item in asked_about.tolist()):
+        if not any(self.knows(asked_about)):
             return "unknown_item"
         return None if len(self.follower.model.cluster_sizes()) else "no_clusters"
+
+    def knows(self, items: Keys) -> Iterator[bool]:
+        """Whether the model has anything to go on for each item: a rating, or a tag."""
+        described = self.follower.catalogue.descriptions
+        for item, count in zip(items, self.follower.model.rating_counts(items), strict=True):
+            yield bool(count > 0 or (item in described and described[item].tags))
 
     def _best(
         self, profiles: Profiles, n: int, tag: int | None, excluded: list[int]
