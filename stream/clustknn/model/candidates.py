@@ -14,14 +14,15 @@ from clustknn.model.openers import DEBUT, RETURN
 from clustknn.model.predictor import FIRST_TIME, MID_VISIT
 from clustknn.model.sequels import Sequels
 
-CANDIDATES = 176
+CANDIDATES = 144
+"""How many are scored for a list, unless it is to be longer."""
 
 # How many new items each source may name: for each of the user's latest items, each half-life, and
-# each of the nearest clusters. As a visit opens, sequels yield half of their places to openers.
-_SEQUEL_QUOTAS = np.array([32, 24, 16, 12, 8, 6, 4, 4, 4, 4, 3, 3])
-_TREND_QUOTAS = np.array([6, 10, 10, 6])
+# each of the nearest clusters. As a visit opens, sequels yield most of their places to openers.
+_SEQUEL_QUOTAS = np.array([28, 20, 12, 10, 6, 4, 4, 4, 2, 2, 2, 2])
+_TREND_QUOTAS = np.array([6, 8, 8, 6])
 _CLUSTER_QUOTAS = np.array([8, 6, 4])
-_OPENER_QUOTA = 48
+_OPENER_QUOTA = 40
 
 
 class Sources(NamedTuple):

@@ -123,7 +123,7 @@ def _open_cell(cells: Cells, used: int, item: int, cluster: int) -> int:
             for n in range(k):
                 clusters[start + n] = n
             rows[item, SIZE] = rows[item, ROOM] = k
-            return used + k
+            return int(used + k)
         rows[item, ROOM] = room
         used += room
     clusters[start + size] = cluster
@@ -147,7 +147,7 @@ def _entries(cells: Cells, used: int) -> Records:
 
 @inlined
 def cells_of(rows: Ints, item: int) -> range:
-    """Where the item's cells are in the pool. Unsigned numbers spare each access a test for a negative index."""
+    """Where the item's cells are in the pool. Unsigned, they need no test for a negative index."""
     return range(np.uint64(rows[item, START]), np.uint64(rows[item, START] + rows[item, SIZE]))
 
 

@@ -9,15 +9,15 @@ from clustknn.model.arrays import Doubles, Floats, Ints, Positions
 from clustknn.model.centroids import SIZE, START, VOLUME, Cells
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import dot
-from clustknn.model.leanings import Leanings
+from clustknn.model.lanes import dot, inlined
+from clustknn.model.leanings import Leanings, tag_lift
 from clustknn.model.neighbours import RECENT, VIEWS, WHOLE
 from clustknn.model.openers import DEBUT, RETURN
 from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels
 from clustknn.model.tally import COUNT, LIKES, TRENDS
 from clustknn.model.traits import BIAS
 
-_RANGES = np.array([1, 3, 7, 15, 32])
+_RANGES = np.array([1, 3, 7, 15, 24])
 """A user's latest rows fall into ranges that end this many rows back. Rows of one moment share a range."""
 RANGES = len(_RANGES)
 
@@ -62,43 +62,41 @@ def describe_clusters(
     runs: Ints, pool: Positions, leanings: Leanings,
 ) -> None:  # fmt: skip
     """Lift: (the item's ratings in the nearest clusters + its tags' lift there) / (chance + 1)."""
-    rows, clusters, counts, _, cluster_totals = cells
-    tag_rows, _, tag_lifts = leanings
-    k = cluster_totals.shape[1]
-    volumes, volume = np.empty(k, np.float32), 1.0
-    for cluster in range(k):
-        volumes[cluster] = max(cluster_totals[VOLUME, cluster], 0)
-        volume += volumes[cluster]
+    volumes = cells.totals[VOLUME]
+    shares = np.empty(len(volumes), np.float32)
     for user in range(len(candidates)):
         whole, recent = weights[user, WHOLE], weights[user, RECENT]
-        whole_volume = recent_volume = np.float32(1e-9)
-        for cluster in range(k):
-            whole_volume += whole[cluster] * volumes[cluster]
-            recent_volume += recent[cluster] * volumes[cluster]
+        volume, whole_volume, recent_volume = 1.0, 1e-9, 0.0
+        for cluster in range(len(volumes)):
+            volume += max(volumes[cluster], 0)
+            whole_volume += whole[cluster] * max(volumes[cluster], 0)
+            recent_volume += recent[cluster] * max(volumes[cluster], 0)
+        for cluster in range(len(volumes)):
+            shares[cluster] = whole[cluster] * max(volumes[cluster], 0) / whole_volume
         for n in range(candidates.shape[1]):
-            item = np.uint32(candidates[user, n])
-            start, size = np.uint64(rows[item, START]), np.uint64(rows[item, SIZE])
-            in_whole = in_recent = np.float32(0)
-            if size == k:
-                for cluster in range(size):
-                    in_whole += whole[cluster] * np.float32(counts[start + cluster])
-                    in_recent += recent[cluster] * np.float32(counts[start + cluster])
-            else:
-                for cell in range(start, start + size):
-                    in_whole += whole[clusters[cell]] * np.float32(counts[cell])
-                    in_recent += recent[clusters[cell]] * np.float32(counts[cell])
+            item = candidates[user, n]
             count, by_tags = max(totals[item, COUNT], 0), 1.0
-            for entry in range(runs[item, 0], runs[item, 0] + runs[item, 1] if count < _FEW_RATINGS else 0):
-                row, excess = tag_rows[pool[entry]] if pool[entry] < len(tag_rows) else 0, np.float32(0)
-                for cluster in range(k):
-                    excess += whole[cluster] * volumes[cluster] * (tag_lifts[row, cluster] - np.float32(1))
-                by_tags += excess / whole_volume * (1 - count / _FEW_RATINGS) / runs[item, 1]
-            table[user, LIFT + WHOLE, n] = (max(float(in_whole), 0.0) + by_tags) / (
-                count * whole_volume / volume + 1
-            )
-            table[user, LIFT + RECENT, n] = (max(float(in_recent), 0.0) + by_tags) / (
-                count * recent_volume / volume + 1
-            )
+            if count < _FEW_RATINGS:
+                by_tags += (tag_lift(leanings, runs, pool, item, shares) - 1) * (1 - count / _FEW_RATINGS)
+            in_whole, in_recent = _weighted_counts(cells, item, whole, recent)
+            table[user, LIFT + WHOLE, n] = (in_whole + by_tags) / (count * whole_volume / volume + 1)
+            table[user, LIFT + RECENT, n] = (in_recent + by_tags) / (count * recent_volume / volume + 1)
+
+
+@inlined
+def _weighted_counts(cells: Cells, item: int, one: Floats, other: Floats) -> tuple[float, float]:
+    """The item's count of ratings, under each of two sets of weights for the clusters."""
+    start, size = np.uint64(cells.rows[item, START]), np.uint64(cells.rows[item, SIZE])
+    by_one = by_other = np.float32(0)
+    if size == len(one):
+        for cluster in range(size):
+            by_one += one[cluster] * np.float32(cells.counts[start + cluster])
+            by_other += other[cluster] * np.float32(cells.counts[start + cluster])
+    else:
+        for cell in range(start, start + size):
+            by_one += one[cells.clusters[cell]] * np.float32(cells.counts[cell])
+            by_other += other[cells.clusters[cell]] * np.float32(cells.counts[cell])
+    return max(float(by_one), 0.0), max(float(by_other), 0.0)
 
 
 @kernel

@@ -1,14 +1,14 @@
 """Building blocks for kernels: helpers that cost nothing to call, and arithmetic on short vectors.
 
 LLVM unrolls a loop over 32 numbers before it thinks of vectorising it, which leaves it several
-times slower than it could be. So the two operations that the model needs are spelt out as vectors.
+times slower than it could be. So `dot`, `add` and `combine` are spelt out in vector instructions.
 """
 
 from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
@@ -17,13 +17,13 @@ from clustknn.model.arrays import Floats
 from clustknn.model.kernel import Function
 
 WIDTH = 32
-"""`dot` and `add` take contiguous float32 tables with this many columns."""
+"""The vectors are rows of contiguous float32 tables with this many columns."""
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
 def inlined(function: Function) -> Function:
-    """A helper that is compiled into the kernels that call it. It may not allocate, so counts no references."""
+    """A helper compiled into the kernels that call it. It counts no references, so cannot allocate."""
     compiler = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
     return cast(Function, compiler(function))
 
@@ -57,16 +57,33 @@ def _dot(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     return (types.float32(left, types.intp, right, types.intp), emit) if _is_table(left, right) else None
 
 
+def _add_multiple(builder: Any, total: Any, factor: Any, row: Any) -> None:
+    first = builder.insert_element(_VECTOR(ir.Undefined), factor, ir.IntType(32)(0))
+    factors = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    terms = builder.fmul(factors, builder.load(row, align=4))
+    builder.store(builder.fadd(builder.load(total, align=4), terms), total, align=4)
+
+
 def _add(_: Any, target: Any, i: Any, factor: Any, source: Any, j: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        into, lanes = _row(context, builder, target, *values[:2]), ir.VectorType(ir.IntType(32), WIDTH)
-        first = builder.insert_element(_VECTOR(ir.Undefined), values[2], ir.IntType(32)(0))
-        factors = builder.shuffle_vector(first, _VECTOR(ir.Undefined), lanes(None))
-        terms = builder.fmul(factors, builder.load(_row(context, builder, source, *values[3:]), align=4))
-        builder.store(builder.fadd(builder.load(into, align=4), terms), into, align=4)
+        into, row = _row(context, builder, target, *values[:2]), _row(context, builder, source, *values[3:])
+        _add_multiple(builder, into, values[2], row)
 
     signature = types.void(target, types.intp, types.float32, source, types.intp)
     return (signature, emit) if _is_table(target, source) else None
+
+
+def _combine(_: Any, target: Any, i: Any, factors: Any, source: Any, size: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        total = cgutils.alloca_once_value(builder, _VECTOR(None))
+        data = context.make_array(factors)(context, builder, values[2]).data
+        with cgutils.for_range(builder, values[4]) as loop:
+            factor = builder.load(builder.gep(data, [loop.index]))
+            _add_multiple(builder, total, factor, _row(context, builder, source, values[3], loop.index))
+        builder.store(builder.load(total), _row(context, builder, target, *values[:2]), align=4)
+
+    signature = types.void(target, types.intp, factors, source, types.intp)
+    return (signature, emit) if _is_table(target, source) and factors == types.float32[::1] else None
 
 
 dot: Callable[[Floats, int, Floats, int], float] = intrinsic(_dot)
@@ -74,3 +91,6 @@ dot: Callable[[Floats, int, Floats, int], float] = intrinsic(_dot)
 
 add: Callable[[Floats, int, Any, Floats, int], None] = intrinsic(_add)
 """`add(a, i, x, b, j)` does `a[i] += x * b[j]`."""
+
+combine: Callable[[Floats, int, Floats, Floats, int], None] = intrinsic(_combine)
+"""`combine(a, i, x, b, n)` does `a[i] = x[:n] @ b[:n]`."""

@@ -9,14 +9,14 @@ from clustknn.model.arrays import Floats, Ints, Positions
 from clustknn.model.catalogue import Catalogue
 from clustknn.model.centroids import VOLUME
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import WIDTH
+from clustknn.model.lanes import WIDTH, add, inlined
 from clustknn.model.tally import COUNT, Tally
-from clustknn.model.traits import BIAS, FIRST_AXIS, ITEM_DOUBT
+from clustknn.model.traits import BIAS, FAME, ITEM_DOUBT, ONE
 
 _MOST_CELLS = 400_000
 """Only the most rated tags have leanings: as many as give this many pairs of a tag and a cluster."""
 
-_TAG_DOUBT = 2.0
+_TAG_DOUBT = 50.0
 _LIFT_DOUBT = 10.0
 _AXIS_DOUBT = 20.0
 
@@ -25,7 +25,7 @@ class Leanings(NamedTuple):
     rows: Positions
     """Each tag's row in the two tables. Row 0 is for tags of which nothing is known."""
     traits: Floats
-    """The mean traits of the tag's items, those with few ratings counting for less."""
+    """The mean traits of the tag's items, over their ratings; shrunk."""
     lifts: Floats
     """How many times more than chance each cluster rates the tag's items."""
 
@@ -47,8 +47,9 @@ class Leanings(NamedTuple):
         rows = np.zeros(len(uses), np.int32)
         rows[kept], tagged = np.arange(len(kept)), tagged[kept]
 
-        trust = counts / (counts + ITEM_DOUBT)
-        means = (tagged @ traits[:end]) / (tagged @ trust + _TAG_DOUBT)[:, None]
+        # Weighed by ratings, all items' biases average to 0, so a tag that says nothing adds nothing.
+        means = (tagged @ (traits[:end] * counts[:, None])) / (uses[kept] + _TAG_DOUBT)[:, None]
+        means[:, [ONE, FAME]] = 0
         entries = tally.centroids.entries()
         cells = csr_array((np.maximum(entries["count"], 0), (entries["item"], entries["cluster"])), (end, k))
         seen = (tagged @ cells).toarray()
@@ -63,12 +64,34 @@ def lean(
     traits: Floats, items: Positions, totals: Ints, runs: Ints, pool: Positions, leanings: Leanings
 ) -> None:
     """Add to these items' traits the mean of their tags', times doubt / (ratings + doubt)."""
-    rows, tag_traits, _ = leanings
     for item in items:
-        start, size, count = runs[item, 0], runs[item, 1], max(totals[item, COUNT], 0)
-        for tag in pool[start : start + size]:
-            row = rows[tag] if tag < len(rows) else 0
-            traits[item, BIAS] += tag_traits[row, BIAS] * ITEM_DOUBT / (count + ITEM_DOUBT) / size
-            share = np.float32(_AXIS_DOUBT / (count + _AXIS_DOUBT) / size)
-            for trait in range(FIRST_AXIS, WIDTH):
-                traits[item, trait] += share * tag_traits[row, trait]
+        count, known = max(totals[item, COUNT], 0), _known_tags(leanings, runs, pool, item)
+        for entry in range(runs[item, 0], runs[item, 0] + runs[item, 1] if known else 0):
+            row, bias = _row_of(leanings, pool[entry]), traits[item, BIAS]
+            add(traits, item, _AXIS_DOUBT / (count + _AXIS_DOUBT) / known, leanings.traits, row)
+            traits[item, BIAS] = bias + leanings.traits[row, BIAS] * ITEM_DOUBT / (count + ITEM_DOUBT) / known
+
+
+@inlined
+def tag_lift(leanings: Leanings, runs: Ints, pool: Positions, item: int, shares: Floats) -> float:
+    """The mean lift of the item's tags in a mix of clusters, whose `shares` add up to 1."""
+    excess = np.float32(0)
+    for entry in range(runs[item, 0], runs[item, 0] + runs[item, 1]):
+        row = _row_of(leanings, pool[entry])
+        for cluster in range(len(shares)):
+            excess += shares[cluster] * (leanings.lifts[row, cluster] - np.float32(1))
+    return 1 + float(excess) / max(_known_tags(leanings, runs, pool, item), 1)
+
+
+@inlined
+def _row_of(leanings: Leanings, tag: int) -> int:
+    return int(leanings.rows[tag]) if tag < len(leanings.rows) else 0
+
+
+@inlined
+def _known_tags(leanings: Leanings, runs: Ints, pool: Positions, item: int) -> int:
+    """Tags that have no leanings are left out of a mean, which they would only dilute."""
+    known = 0
+    for entry in range(runs[item, 0], runs[item, 0] + runs[item, 1]):
+        known += _row_of(leanings, pool[entry]) > 0
+    return known

@@ -123,7 +123,7 @@ class Model:
 
     def rating_counts(self, items: Keys) -> Ints:
         tally = self.state.tally
-        return tally.totals[tally.items.find(items), COUNT]
+        return tally.totals[:, COUNT][tally.items.find(items)]
 
     def recount(self, pages: Iterable[Profiles]) -> "Model":
         """A model with the same members, clusters and offsets, and every sum counted afresh."""

@@ -15,7 +15,7 @@ from clustknn.model.arrays import Doubles, Floats, Ints, Positions
 from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import WIDTH, add, clear, dot, inlined
+from clustknn.model.lanes import WIDTH, add, clear, combine, dot, inlined
 from clustknn.model.sequels import BEFORE, BESIDE, LATER, LINK_UNIT, NEXT, Sequels
 from clustknn.model.tally import COUNT
 from clustknn.model.traits import BIAS, ITEM_DOUBT, USER_DOUBT, Basis, cell_residual
@@ -77,7 +77,8 @@ def fit_tastes(histories: Histories, traits: Floats, cells: Cells, totals: Ints,
         for back in range(size):
             _traits_without_own(design, back, histories, user, traits, cells, totals, basis)
             spare[back] = (rows[last[user] - 1 - back]["rating"] - basis.mean) / basis.spread
-            level += (spare[back] - design[back, BIAS]) / (size + USER_DOUBT)
+            level += spare[back] - design[back, BIAS]
+        level /= size + USER_DOUBT
         for back in range(size):
             spare[back] -= level
             misfits[back] = spare[back] - design[back, BIAS]
@@ -137,19 +138,17 @@ def _ridge(
     slope, direction, previous = 0, 1, 1.0
     clear(steps, direction)
     for _ in range(_SOLVER_STEPS):
-        clear(steps, slope)
+        combine(steps, slope, errors, design, size)
         add(steps, slope, -_RIDGE, vectors, user)
-        for row in range(size):
-            add(steps, slope, errors[row], design, row)
         steepness = dot(steps, slope, steps, slope)
         if steepness < 1e-12:
             return
         add(steps, direction, steepness / previous - 1, steps, direction)
         add(steps, direction, 1, steps, slope)
-        curvature = _RIDGE * dot(steps, direction, steps, direction)
+        curvature = np.float32(_RIDGE * dot(steps, direction, steps, direction))
         for row in range(size):
-            moves[row] = dot(design, row, steps, direction)
-            curvature += moves[row] * moves[row]
+            moves[row] = move = dot(design, row, steps, direction)
+            curvature += move * move
         length, previous = np.float32(steepness / curvature), steepness
         add(vectors, user, length, steps, direction)
         for row in range(size):

@@ -24,6 +24,7 @@ COLUMNS: dict[Signal, list[int]] = {
 }
 """The features that carry each signal."""
 
+_SEQUEL_DOUBT = 1000
 _LONG_LIST = 256
 
 
@@ -34,17 +35,21 @@ def columns_without(signals: Iterable[Signal]) -> Flags:
     return kept
 
 
-def default_weights() -> Floats:
-    """Round numbers that favour every signal a little: where fitting starts, and what it shrinks toward."""
+def default_weights(ratings: int) -> Floats:
+    """Round numbers that favour every signal a little: where fitting starts, and what it shrinks toward.
+
+    The order of a few `ratings` is mostly chance, so sequels earn their say as those grow.
+    """
     weights = np.zeros((REGIMES, f.FEATURES), np.float32)
     weights[:, COLUMNS["popularity"]], weights[:, COLUMNS["trending"]] = 0.05, 0.2
     weights[RETURNING, COLUMNS["trending"]] = 0.1, 0.2, 0.3, 0.3
     weights[:, COLUMNS["ratings"]] = 0.5, 0.4
-    weights[:FIRST_TIME, COLUMNS["clusters"]] = 0.5, 0.4, 1.5
+    weights[:FIRST_TIME, COLUMNS["clusters"]] = 0.5, 0.4, 2.0
     weights[:, f.OPENER] = 0.3
     weights[RETURNING, f.STAPLE] = 0.2
     weights[MID_VISIT, COLUMNS["sequels"]] = np.tile([0.0, 0.1, 0.3, 0.3], f.RANGES)
     weights[RETURNING, COLUMNS["sequels"]] = np.tile([0.05, 0.1, 0.1, 0.1], f.RANGES)
+    weights[:, COLUMNS["sequels"]] *= ratings / (ratings + _SEQUEL_DOUBT)
     return weights
 
 

@@ -36,12 +36,12 @@ def offer(values: Doubles, items: Positions, size: int, value: float, item: int,
 
 
 @inlined
-def threshold(values: Floats, wanted: int, ceiling: float) -> float:
+def threshold(values: Floats, wanted: int, ceiling: np.float32) -> float:
     """A value from 0 to `ceiling` that `wanted` of the values reach, if so many do, and seldom many more.
 
     Counting vectorises and insertion does not, so this thins out what `offer` has to be shown.
     """
-    low, high = np.float32(0), np.float32(ceiling)
+    low, high = np.float32(0), ceiling
     for _ in range(_NARROWINGS):
         middle, reached = (low + high) * np.float32(0.5), np.int32(0)
         for n in range(len(values)):

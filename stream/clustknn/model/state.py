@@ -42,7 +42,9 @@ class Fitted(NamedTuple):
     def plain(cls, tally: Tally) -> Self:
         favourites = np.zeros((tally.centroids.clusters, 0), np.int32)
         tables = Basis.plain(tally), Sequels.none(), Openers.none(), favourites, np.zeros(median.KNOTS)
-        return cls(*tables, predictor.DEFAULT_BLEND.copy(), ranker.default_weights())
+        return cls(
+            *tables, predictor.DEFAULT_BLEND.copy(), ranker.default_weights(max(tally.overall[COUNT], 0))
+        )
 
 
 class State:

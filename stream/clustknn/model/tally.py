@@ -202,7 +202,7 @@ def _move_entries(
 
 
 @inlined
-def _write_entry(entry: np.void, item: int, rating: int, member: np.void, sign: int) -> None:
+def _write_entry(entry: np.void, item: int, rating: int, member: np.void, sign: int | np.int64) -> None:
     entry["item"], entry["cluster"], entry["count"] = item, member["cluster"], sign
     entry["ratings"], entry["offsets"] = sign * rating, sign * member["offset"]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
-from clustknn.model.centroids import OFFSETS, RATINGS, Cells, cells_of
+from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, START, Cells, cells_of
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import WIDTH, add, inlined
+from clustknn.model.lanes import WIDTH, add, combine, inlined
 from clustknn.model.selection import leading
 from clustknn.model.tally import COUNT, TOTAL, Tally
 
@@ -94,14 +94,18 @@ def refresh(traits: Floats, items: Positions, cells: Cells, totals: Ints, basis:
     """Work out these items' traits from the sums as they stand."""
     rows, clusters, counts, sums, _ = cells
     mean, spread, fame, axes = basis
-    total = np.zeros((1, WIDTH), np.float32)
+    residuals = np.empty(len(axes), np.float32)
     for item in items:
         bias = item_bias(cells, totals, item, mean)
-        for cell in cells_of(rows, item):
-            if counts[cell]:
-                residual = cell_residual(counts[cell], sums[cell, RATINGS] - sums[cell, OFFSETS], mean + bias)
-                add(total, 0, residual / spread, axes, clusters[cell])
-        for trait in range(WIDTH):
-            traits[item, trait], total[0, trait] = total[0, trait], 0
+        start, size = np.uint64(rows[item, START]), np.uint64(rows[item, SIZE])
+        for n in range(size):
+            excess = sums[start + n, RATINGS] - sums[start + n, OFFSETS]
+            residuals[n] = cell_residual(counts[start + n], excess, mean + bias) / spread
+        dense = size == len(axes)
+        combine(traits, item, residuals, axes, len(axes) if dense else 0)
+        for n in range(np.uint64(0) if dense else size):
+            add(traits, item, residuals[n], axes, clusters[start + n])
         traits[item, ONE], traits[item, BIAS] = 1, bias / spread
-        traits[item, FAME] = _FAME_UNIT * (np.log1p(max(totals[item, COUNT], 0)) - fame)
+        # An item that nobody has rated yet is new, which is not the same as obscure.
+        count = max(totals[item, COUNT], 0)
+        traits[item, FAME] = _FAME_UNIT * (np.log1p(count) - fame) * count / (count + 1)
