@@ -51,9 +51,7 @@ def main() -> None:
         storm.draw.shuffle(faults)
         damage = weather(storm, faults, report)
         failovers = [failover_seconds(storm, number) for number in range(3)]
-        print(
-            f"{done.total()} faults in {time.monotonic() - began:.0f} s, {storm.traffic.sent:,} messages"
-        )
+        print(f"{done.total()} faults in {time.monotonic() - began:.0f} s, {storm.traffic.sent:,} messages")
         print(*(f"  {count:3} {name}" for name, count in sorted(done.items())), sep="\n")
         print(*(f"{name}: {count}" for name, count in damage._asdict().items()), sep="\n")
         print("A killed consumer's partitions flowed again after", ", ".join(f"{s:.1f} s" for s in failovers))

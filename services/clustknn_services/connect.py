@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from redis.exceptions import NoPermissionError
+
+from clustknn.errors import UserError
 from clustknn.store.redis.namespace import Charter, Namespace
 from clustknn.store.redis.server import REDIS_ERRORS, Server, address_of
 from clustknn.store.redis.store import RedisStore
@@ -17,6 +20,9 @@ def namespace(settings: Settings) -> Iterator[Namespace]:
     try:
         with closing(Server(url)) as server:
             yield Namespace(server, settings.namespace)
+    except NoPermissionError as error:
+        needed = f"the keys and the channels {settings.namespace}:*, scripts, and INFO"
+        raise UserError(f"Redis at {address_of(url)} refused: {error}. Its user needs {needed}.") from None
     except REDIS_ERRORS as error:
         raise Outage("Redis", address_of(url), error) from None
 

@@ -6,7 +6,7 @@ from clustknn.engine.delivery import Delivery, Rejections, Span
 from clustknn.engine.follower import Follower
 from clustknn.engine.recluster import LOG_CAP
 from clustknn.errors import UserError
-from clustknn.store.redis.store import RedisStore, lowest
+from clustknn.store.redis.store import RedisStore
 from clustknn_services import connect
 from clustknn_services.kafka import continuity
 from clustknn_services.kafka.broker import Broker, connected
@@ -43,29 +43,32 @@ def serve(service: Service, resume_from: continuity.ResumeFrom | None) -> None:
 class _Session:
     def __init__(self, service: Service, metrics: ConsumerMetrics, store: RedisStore, broker: Broker) -> None:
         self.service, self.metrics, self.store, self.broker = service, metrics, store, broker
-        self.extent = continuity.check(broker, store, lowest(store.offsets()))
+        self.extent = continuity.check(broker, store)
         self.postbox = Postbox(broker, self.extent.id)
         follower = Follower(store, service.settings.for_model(store.charter.scale))
         follower.catch_up()
-        self.delivery = Delivery(store, follower, self._reject, service.settings.accuracy_sample)
+        self.delivery = Delivery(
+            follower, store, self.extent.id, self._reject, service.settings.accuracy_sample
+        )
         self.member = Member(broker)
         self.paused = False
         self.warning = Every(1)
         self.reading: list[int] = []
 
     def run(self) -> None:
-        """Returns to be started anew when the topic has grown or the group cannot be joined."""
+        """Returns to be started anew when the topic has changed, or the group cannot be joined."""
         self.service.ready(f"Consuming {self.service.settings.topic} into {self.store.namespace.name}.")
-        partitions, chores = len(self.extent.ends), Every(1)
-        while (
-            not self.service.stop.requested and len(self.extent.ends) == partitions and not self.member.stuck
-        ):
+        topic, chores = self._topic(), Every(1)
+        while not self.service.stop.requested and self._topic() == topic and not self.member.stuck:
             if spans := self.member.poll():
                 self._deliver(spans)
             if self.member.stable and (chores.due() or self._newly_assigned()):
                 self._chores()
         if self.member.stable:
             self.member.report()
+
+    def _topic(self) -> tuple[str, int]:
+        return self.extent.id, len(self.extent.ends)
 
     def _newly_assigned(self) -> bool:
         return not self.paused and not self.member.positions and bool(self.member.assigned)
@@ -106,7 +109,7 @@ class _Session:
         self.delivery.follower.catch_up()
         self.store.server.check_memory()
         offsets = self.delivery.resume_points()
-        self.extent = continuity.check(self.broker, self.store, offsets)
+        self.extent = continuity.check(self.broker, self.store)
         self._pause(sum(state.changes - state.trimmed_changes for state in self.store.states()) > LOG_CAP)
         if not self.paused:
             self.member.go_to(offsets)

@@ -24,8 +24,8 @@ def letter_id(letter: Letter) -> str:
 
 def waiting(broker: Broker, store: RedisStore) -> list[Letter]:
     """The letters that have not been sent again."""
-    resent = store.server.client.smembers(_resent_key(store))
-    return [letter for letter in letters(broker) if letter_id(letter).encode() not in resent]
+    resent = store.namespace.resent_letters()
+    return [letter for letter in letters(broker) if letter_id(letter) not in resent]
 
 
 def resend(broker: Broker, store: RedisStore, mended: Mapping[str, bytes]) -> Resent:
@@ -41,7 +41,7 @@ def resend(broker: Broker, store: RedisStore, mended: Mapping[str, bytes]) -> Re
             passing[letter_id(letter)] = letter.key or b"", _timed(message, letter.record_time)
     if passing:
         Sender(broker).send(passing.values())
-        store.server.client.sadd(_resent_key(store), *passing)
+        store.namespace.note_resent(passing)
     return Resent(len(passing), refused)
 
 
@@ -51,7 +51,3 @@ def _timed(message: bytes, record_time: int) -> bytes:
     if event.get("timestamp") is not None:
         return message
     return json.dumps({**event, "timestamp": timestamp(record_time)}, ensure_ascii=False).encode()
-
-
-def _resent_key(store: RedisStore) -> str:
-    return store.namespace.key("meta", "resent")

@@ -1,9 +1,10 @@
 """The services' settings: a flag, else CLUSTKNN_<NAME>, else the default."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, FilePath, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from clustknn.scale import Scale
@@ -21,6 +22,14 @@ def _seconds(value: Any) -> Any:
     return value
 
 
+def _brokers(value: str) -> str:
+    if not all(
+        re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?", each.strip()) for each in value.split(",")
+    ):
+        raise ValueError("give HOST:PORT, or several separated by commas")
+    return value
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
@@ -32,7 +41,9 @@ class Settings(BaseSettings):
         "clustknn", pattern=_NAME, description="Begins each Redis key; the consumer group."
     )
 
-    kafka_bootstrap: str = Field("127.0.0.1:9092", description="Kafka brokers, separated by commas.")
+    kafka_bootstrap: Annotated[str, AfterValidator(_brokers)] = Field(
+        "127.0.0.1:9092", description="Kafka brokers, separated by commas."
+    )
     topic: str = Field("ratings", pattern=_NAME, description="The topic of events.")
     partitions: int = Field(8, ge=1, description="For a topic that has to be created.")
     kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(

@@ -34,7 +34,7 @@ def serve(service: Service) -> None:
                 # Resting as long as a build takes keeps a backlog from spending a whole core on snapshots.
                 rested = info is None or age >= info.build_seconds
                 due = rested and recluster.is_due(info, states, age, settings.recluster_interval)
-                if due or recluster.is_void(info, states, store.era()):
+                if due or recluster.is_void(store):
                     with service.stop.at_once():
                         rebuild(store, settings)
                 elif info and [state.trimmed_to for state in states] != info.positions:
@@ -45,8 +45,10 @@ def serve(service: Service) -> None:
 
 
 def rebuild(store: RedisStore, settings: Settings, progress: Progress | None = None) -> SnapshotInfo | None:
-    if recluster.is_void(store.snapshot_info(), store.states(), store.era()):
+    if void := recluster.is_void(store):
         log.warning("Redis restarted or went back in time. Rebuilding the snapshot and every list.")
+    # Before the first snapshot, nothing would have shown a rollback.
+    if void or not store.snapshot_info():
         Board(store).review_stored_lists()
     info = recluster.recluster(store, settings.for_model(store.charter.scale), progress)
     if info:

@@ -86,6 +86,9 @@ class Item(TypedDict):
     timestamp: NotRequired[_Timestamp]
 
 
+_SURELY_SHORT = limits.ID_BYTES // 4
+"""Text of this length is within the limit in any script, which spares most ids the full check."""
+
 _RATING = TypeAdapter(Rating).validator
 _OTHER: Any = TypeAdapter(Annotated[Unrate | Forget | Item, Field(discriminator="type")]).validator
 
@@ -105,9 +108,12 @@ def parse(message: bytes | None, scale: Scale, record_time: int, clock: int) -> 
         fields = _RATING.validate_json(message)
     except ValidationError as error:
         return _parse_other(message, error, record_time, clock)
+    user_id, item_id = str(fields["user_id"]), str(fields["item_id"])
+    if len(user_id) + len(item_id) > _SURELY_SHORT:
+        user_id, item_id = checked_id(user_id, "user_id"), checked_id(item_id, "item_id")
     return (
-        _id(fields["user_id"], "user_id"),
-        _id(fields["item_id"], "item_id"),
+        user_id,
+        item_id,
         thousandths(fields["rating"], scale),
         _time(fields.get("timestamp"), record_time, clock),
     )
@@ -123,7 +129,7 @@ def item_event(fields: dict[str, Any], time: int) -> ItemEvent:
 
 def thousandths(rating: float, scale: Scale) -> int:
     if not scale.low - 0.0005 < rating < scale.high + 0.0005:
-        raise BadEvent("rating", f"{rating:.10g} is off the scale {scale}")
+        raise BadEvent("rating", f"{str(rating).removesuffix('.0')[:24]} is off the scale {scale}")
     return round(rating * MILLI)
 
 
@@ -140,19 +146,13 @@ def _parse_other(message: bytes, as_rating: ValidationError, record_time: int, c
     if fields["type"] == "item":
         return _item_event(fields, time)
     if fields["type"] == "forget":
-        return _id(fields["user_id"], "user_id"), None, FORGOTTEN, time
-    return _id(fields["user_id"], "user_id"), _id(fields["item_id"], "item_id"), UNRATED, time
+        return checked_id(fields["user_id"], "user_id"), None, FORGOTTEN, time
+    return checked_id(fields["user_id"], "user_id"), checked_id(fields["item_id"], "item_id"), UNRATED, time
 
 
 def _item_event(fields: Item, time: int) -> ItemEvent:
-    item_id = _id(fields["item_id"], "item_id")
+    item_id = checked_id(fields["item_id"], "item_id")
     return ItemEvent(item_id, time, fields.get("title"), fields.get("tags"), fields.get("available"))
-
-
-def _id(value: str | int, field: str) -> str:
-    # Text this short is within the limit in any script, which spares nearly every id the full check.
-    text = str(value)
-    return text if len(text) <= limits.ID_BYTES // 4 else checked_id(text, field)
 
 
 def _time(value: float | str | None, record_time: int, clock: int) -> int:

@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from clustknn.errors import UserError
+
 FilePath = str | os.PathLike[str]
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     """Yield a file, readable by its owner alone, that takes the place of `path` if no error occurs."""
-    target = Path(path)
+    target = Path(path).resolve()
+    if Path(path).exists() and not target.is_file():
+        raise UserError(f"{path} is not an ordinary file")
     try:
         descriptor, scratch = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     except OSError as error:

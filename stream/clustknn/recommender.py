@@ -35,8 +35,8 @@ class Recommender(Advisor):
 
     A read sees every earlier write. A bad argument raises `ValueError` and applies nothing. Users are
     clustered anew when the ratings have grown by a tenth, or `recluster_interval` seconds have passed with
-    any change; `math.inf` leaves growth alone to decide, which makes a run repeatable. While ratings come
-    and nothing is asked, that waits for the next question, or until they have doubled.
+    any change; `math.inf` leaves growth alone to decide, which makes a run repeatable. A bulk load does
+    that before it returns; smaller writes leave it to the next question, since nothing else could tell.
     """
 
     def __init__(
@@ -61,8 +61,8 @@ class Recommender(Advisor):
             settings = ModelSettings.model_validate({**given, "without": without})
         except ValidationError as error:
             raise UserError.of(error) from None
-        if not recluster_interval > 0:
-            raise UserError("recluster_interval must be above 0")
+        if not (isinstance(recluster_interval, int | float) and recluster_interval > 0):
+            raise UserError("recluster_interval must be a number of seconds above 0")
         super().__init__(MemoryStore(), settings)
         self._interval = recluster_interval
         self._clustered_at = time.monotonic()
@@ -70,7 +70,7 @@ class Recommender(Advisor):
         self._held_items: list[ItemEvent] = []
         self._longest_profile = 0
         self._room = 0
-        self._latest_default = 0
+        self._forgot_at = 0
         self._due = self._model_only = False
 
     def rate(self, user: Id, item: Id, rating: float, timestamp: Timestamp | None = None) -> None:
@@ -83,9 +83,9 @@ class Recommender(Advisor):
 
     def forget(self, user: Id, timestamp: Timestamp | None = None) -> None:
         """Erase everything that the user did up to this time."""
-        self._hold((checked_id(user, "user_id"), None, FORGOTTEN, self._time(timestamp)))
-        # A rating that follows within the same millisecond must not count as one that came before.
-        self._latest_default = self._now() + 1
+        moment = times.now() if timestamp is None else self._time(timestamp)
+        self._hold((checked_id(user, "user_id"), None, FORGOTTEN, moment))
+        self._forgot_at = moment
 
     def describe(
         self,
@@ -96,7 +96,7 @@ class Recommender(Advisor):
         timestamp: Timestamp | None = None,
     ) -> None:
         """Set the given fields of an item. One that is not `available` is in no list."""
-        tags = tags if tags is None or isinstance(tags, str) else list(tags)
+        tags = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else tags
         fields = {
             "item_id": checked_id(item, "item_id"),
             "title": title,
@@ -147,7 +147,10 @@ class Recommender(Advisor):
         return loaded
 
     def _now(self) -> int:
-        return max(times.now(), self._latest_default)
+        if times.now() == self._forgot_at:
+            # In the same millisecond, a rating would count as one that came before, and be erased.
+            time.sleep(0.001)
+        return times.now()
 
     def _time(self, timestamp: Timestamp | None) -> int:
         return (
@@ -191,11 +194,9 @@ class Recommender(Advisor):
         )
         info, states = self._follower.info, self._store.states()
         self._due = recluster.is_due(info, states, time.monotonic() - self._clustered_at, self._interval)
-        if (
-            may_recluster
-            and self._due
-            and recluster.changes_since(info, states) >= (info.ratings if info else 0)
-        ):
+        bulk = 2 * len(batch.rows) > states[0].ratings
+        overdue = recluster.changes_since(info, states) >= recluster.MOST_CHANGES
+        if may_recluster and self._due and (bulk or overdue):
             self.recluster()
 
     def _refuse_if_model_only(self) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import zipfile
 
 import pytest
@@ -15,6 +16,7 @@ from clustknn.engine.verify import verify
 from clustknn.errors import UserError
 from clustknn.store.memory import MemoryStore
 from clustknn.store.redis.namespace import NoNamespace, Topic
+from clustknn.store.redis.store import lowest
 from tests.engine.rig import SETTINGS, apply, crowd, describe, forget, rate, stored_ratings, unrate
 
 EVENTS = [*crowd(), unrate("u0", "i0", 999), forget("u1", 999), describe("i2", title="Two", available=False)]
@@ -23,7 +25,8 @@ EVENTS = [*crowd(), unrate("u0", "i0", 999), forget("u1", 999), describe("i2", t
 @pytest.fixture
 def backup(redis_store, tmp_path):
     apply(redis_store, EVENTS)
-    redis_store.move_offsets(redis_store.offsets(), {0: 7, 3: 9})
+    redis_store.move_offsets("x", {0: 7, 3: 9})
+    redis_store.namespace.note_resent(["x/0/5"])
     redis_store.namespace.bind(Topic(name="ratings", id="x"))
     back_up(redis_store, SETTINGS, tmp_path / "backup")
     return tmp_path / "backup"
@@ -37,6 +40,7 @@ def test_a_restore_has_the_profiles_markers_catalogue_and_offsets(redis_stores, 
     assert scan.catalogue(restored) == scan.catalogue(redis_store)
     assert (restored.offsets(), namespace.topic()) == (redis_store.offsets(), redis_store.namespace.topic())
     assert verify(restored, SETTINGS) == verify(redis_store, SETTINGS)
+    assert (lowest(restored.offsets()), namespace.resent_letters()) == ({0: 7, 3: 9}, {"x/0/5"})
     assert not namespace.existing().closed
 
 
@@ -53,6 +57,23 @@ def test_a_restore_that_is_cut_short_leaves_the_namespace_closed(redis_stores, b
         restore(namespace := redis_stores.namespace(), source, SETTINGS, interrupt)
     with pytest.raises(NoNamespace, match="reset --yes"):
         namespace.existing()
+
+
+@pytest.mark.parametrize("write", [export, lambda store, *rest: back_up(store, SETTINGS, *rest)])
+def test_a_reset_during_an_export_or_a_backup_leaves_no_file(redis_store, tmp_path, write):
+    apply(redis_store, EVENTS)
+    with pytest.raises(NoNamespace):
+        write(redis_store, tmp_path / "file", lambda *_: redis_store.namespace.delete())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_link_is_written_through_and_a_pipe_is_refused(tmp_path):
+    (tmp_path / "link").symlink_to("target")
+    export(MemoryStore(), tmp_path / "link")
+    assert (tmp_path / "target").read_text().startswith("user_id")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UserError, match="not an ordinary file"):
+        export(MemoryStore(), tmp_path / "pipe")
 
 
 def test_a_backup_opens_as_a_recommender(redis_store, backup):

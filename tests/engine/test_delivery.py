@@ -30,8 +30,8 @@ def span(events, start=0, end=None, partition=0):
     }
 
 
-def consumer(store, rejected=None):
-    return Delivery(store, Follower(store, SETTINGS), ([] if rejected is None else rejected).extend)
+def consumer(store, rejected=None, topic_id="t"):
+    return Delivery(Follower(store, SETTINGS), store, topic_id, ([] if rejected is None else rejected).extend)
 
 
 # In one millisecond the later arrival wins, so applying the first again would show.
@@ -63,8 +63,8 @@ def test_a_span_beyond_the_stored_offset_is_not_applied(redis_store):
 def test_a_batch_that_reached_only_some_shards_is_completed(redis_store, monkeypatch):
     commit = redis_store.commit_with
 
-    def crash(commits, receipts):
-        commit(commits, dict(list(receipts.items())[:8]))
+    def crash(commits, receipts, topic_id):
+        commit(commits, dict(list(receipts.items())[:8]), topic_id)
         raise ConnectionError
 
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):  # noqa: PT012
@@ -97,13 +97,20 @@ def test_two_consumers_that_race_for_one_user_both_land(redis_store, monkeypatch
     assert verify(redis_store, SETTINGS).differences == []
 
 
+def test_a_consumer_that_is_still_on_an_old_topic_cannot_move_the_new_ones_offsets(redis_store):
+    new = consumer(redis_store, topic_id="new")
+    assert consumer(redis_store, topic_id="old").deliver(span(crowd()))
+    assert new.deliver(span(TIED))
+    assert new.applied == 2
+
+
 def test_no_offset_passes_a_bad_message_until_its_letter_is_safe(redis_store):
     def refuse(_):
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        Delivery(redis_store, Follower(redis_store, SETTINGS), refuse).deliver(span([*TIED, b"{"]))
-    assert not any(redis_store.offsets())
+        Delivery(Follower(redis_store, SETTINGS), redis_store, "t", refuse).deliver(span([*TIED, b"{"]))
+    assert not any(redis_store.offsets("t"))
 
 
 def test_ratings_past_a_users_limit_are_refused_and_the_rest_applied(redis_store, monkeypatch):

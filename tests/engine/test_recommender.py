@@ -1,5 +1,6 @@
 import doctest
 import math
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -43,7 +44,7 @@ def test_a_second_rating_replaces_the_first_in_the_sums_too(rec):
     rec.recluster()
     rec.rate("u", "i", 1)
     assert rec.ratings("u") == {"i": 1}
-    assert rec.model.tally.centroids.entries()["count"].tolist() == [1]
+    assert rec.model.state.tally.centroids.entries()["count"].tolist() == [1]
 
 
 def test_the_newest_time_stands_within_one_batch(rec):
@@ -59,13 +60,19 @@ def test_a_late_rating_does_not_undo_an_unrate_or_a_forget(rec):
     assert (rec.ratings("u"), rec.ratings("v")) == ({}, {"k": 5})
 
 
-def test_calls_in_one_millisecond_take_effect_in_their_order(rec, monkeypatch):
-    monkeypatch.setattr("clustknn.times.now", lambda: 1_700_000_000_000)
-    for item in "abc":
+def test_calls_in_one_millisecond_take_effect_in_their_order(rec):
+    for item in map(str, range(50)):
         rec.rate("u", "before", 5)
         rec.forget("u")
         rec.rate("u", item, 5)
         assert rec.ratings("u") == {item: 5}
+
+
+def test_many_forgets_erase_nothing_that_comes_later(rec):
+    for user in range(5000):
+        rec.forget(user)
+    rec.rate(4999, "a", 4, timestamp=time.time() + 0.002)
+    assert rec.ratings(4999) == {"a": 4}
 
 
 def test_constant_ratings_and_a_rating_of_zero_give_finite_answers():
@@ -114,7 +121,7 @@ def test_times_of_any_kind_mean_the_same(rec, moment):
 @pytest.mark.parametrize(
     "bad",
     [
-        *({"ratings": [4, value]} for value in (6, math.nan, True, None, "4")),
+        *({"ratings": [4, value]} for value in (6, math.nan, True, None, "4", 10**400)),
         *({"users": [1, value]} for value in (1.0, True, None, "", "x" * 257)),
         *({"timestamps": [5, value]} for value in (0, -1, math.nan, 1e15, True, datetime(2001, 1, 1))),
         {"timestamps": np.array([5, math.nan])},
@@ -134,7 +141,14 @@ def test_a_bad_column_raises_and_applies_nothing(rec, bad):
 
 @pytest.mark.parametrize(
     "given",
-    [{"scale": (5, 1)}, {"scale": 5}, {"scale": (0, math.inf)}, {"clusters": 0}, {"algorithm": "svd"}],
+    [
+        {"scale": (5, 1)},
+        {"scale": 5},
+        {"scale": (0, math.inf)},
+        {"clusters": 0},
+        {"algorithm": "svd"},
+        {"recluster_interval": "1h"},
+    ],
 )
 def test_a_bad_setting_is_named(given):
     with pytest.raises(ValueError, match=next(iter(given))):

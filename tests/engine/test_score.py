@@ -6,10 +6,11 @@ import time
 from clustknn import times
 from clustknn.engine.advisor import Advisor
 from clustknn.engine.follower import Follower
-from clustknn.engine.recluster import recluster
+from clustknn.engine.recluster import is_void, recluster
 from clustknn.engine.score import Scorer
 from clustknn.ids import key_of
 from clustknn.model.live import VISIT_GAP
+from clustknn.store.base import shard_of
 from clustknn.store.redis import board as board_module
 from clustknn.store.redis.board import Board
 from tests.engine.rig import SETTINGS, apply, crowd, describe, every_byte, forget, rate, unrate
@@ -106,6 +107,46 @@ def test_each_snapshot_has_every_list_swept_once(redis_store):
     recluster(redis_store, SETTINGS)
     assert drain(one) == (0, 30)
     assert drain(scorer(redis_store)) == (0, 0)
+
+
+def test_a_sweep_is_not_lost_on_a_user_whom_another_scorer_holds(redis_store):
+    apply(redis_store, crowd())
+    drain(one := scorer(redis_store))
+    apply(redis_store, [rate("u4", "i1", 5, 999)])
+    board, [best, *_] = Board(redis_store), listed(redis_store, "u4")
+    held = [claim for claim in board.claim_fresh(SHARDS, 10) if claim.user_ids]
+    apply(redis_store, [describe(best, available=False)])
+    drain(one)
+    board.release(held, {"u4": times.now()})
+    drain(one)
+    assert best not in listed(redis_store, "u4")
+
+
+def test_a_scorer_whose_rounds_are_slow_claims_fewer_users(redis_store, monkeypatch):
+    apply(redis_store, [rate(user, "i", 4) for user in range(2500)])
+    monkeypatch.setattr("clustknn.engine.score.ROUND_SECONDS", 0)
+    one = scorer(redis_store)
+    assert [one.score_fresh(SHARDS).lists for _ in range(5)] == [1024, 256, 64, 16, 16]
+
+
+def test_a_shard_that_lost_its_log_voids_the_snapshot_even_once_it_has_moved_on(redis_store):
+    apply(redis_store, crowd())
+    info = recluster(redis_store, SETTINGS)
+    assert not is_void(redis_store)
+    for key in list(redis_store.server.scan(redis_store.namespace.key(shard_of(key_of("u1"), 16), "*"))):
+        redis_store.server.client.delete(key)
+    apply(redis_store, crowd())
+    redis_store.trim(info)
+    assert is_void(redis_store)
+    recluster(redis_store, SETTINGS)
+    assert not is_void(redis_store)
+
+
+def test_a_snapshot_of_a_deleted_namespace_is_not_published(redis_store):
+    snapshot = recluster(redis_store, SETTINGS) and redis_store.snapshot()
+    redis_store.namespace.delete()
+    assert not redis_store.publish(snapshot, replacing=0)
+    assert list(redis_store.namespace.keys()) == []
 
 
 def test_a_short_list_fills_up_when_new_items_come(redis_store):

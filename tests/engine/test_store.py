@@ -86,11 +86,11 @@ def test_a_snapshot_trims_the_log_and_a_follower_left_behind_recovers(store):
 
 def test_a_follower_reads_a_log_of_many_pages(store):
     writer = Follower(store, SETTINGS)
-    for item in range(150):
+    for item in range(300):
         apply(store, [rate("ann", item, 4, item)], writer)
     reader = Follower(store, SETTINGS)
     reader.catch_up()
-    assert len(reader.catalogue.ids) == 150
+    assert len(reader.catalogue.ids) == 300
 
 
 def _meddle(store, monkeypatch, events):

@@ -55,7 +55,7 @@ def _verdict(pipeline):
     """`None` until Redis answers, and the worker has replaced any snapshot that a restart made void."""
     try:
         with pipeline.store() as store:
-            if not is_void(store.snapshot_info(), store.states(), store.era()):
+            if not is_void(store):
                 return verify(store, pipeline.settings.for_model(store.charter.scale))
     except UserError:
         pass

@@ -56,7 +56,7 @@ class Storm:
         self.services[slot] = self.pipeline.start(slot.rstrip("2"), command=command, **through)
 
     def recovered(self):
-        """Wait until each service has reached its servers, and each consumer has partitions."""
+        """Wait for any service that was started anew, and check that none has ended by itself."""
         for slot, child in self.services.items():
             self.pipeline.wait_for_line(
                 child, "Reading partitions" if "consumer" in slot else "Writing|Watching"

@@ -12,19 +12,12 @@ WITHOUT_THE_OFFSET_CHECK = """
 import hashlib
 from clustknn.store.redis import server
 from clustknn_services.cli.app import main
-from clustknn_services.kafka.member import Member
 
-real, go_to = server.script, Member.go_to
+real = server.script
 source = real("commit").source.replace("~= move[2] then return 0", "== nil then return 0")
 assert source != real("commit").source
 blind = server.Script(source, hashlib.sha1(source.encode()).hexdigest())
 server.script = lambda name: blind if name == "commit" else real(name)
-
-from clustknn.engine.delivery import Delivery
-Delivery._moves = lambda self, spans: dict.fromkeys(range(16), [(p, 0, s.end) for p, s in spans.items()])
-Delivery._unapplied = lambda self, parsed, spans: parsed
-Delivery.deliver = lambda self, spans: self._commit(self._parse(spans), self._moves(spans)) or True
-Member.go_to = lambda self, offsets: go_to(self, offsets | self.positions)
 main()
 """
 

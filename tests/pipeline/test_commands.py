@@ -108,6 +108,7 @@ def test_schema_prints_json(pipeline):
         (["scorer", "--top-n", "0"], "--top-n"),
         (["run", "--scale", "5"], "such as 1,5"),
         (["status", "--kafka-password", "x"], "SASL_SSL"),
+        (["status", "--kafka-bootstrap", "127.0.0.1:abc"], "HOST:PORT"),
         (["restore", "no-such-file"], "no-such-file: No such file"),
     ],
 )

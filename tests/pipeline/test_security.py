@@ -44,6 +44,7 @@ def test_a_wrong_credential_or_certificate_gets_one_line_with_the_cause_and_no_s
         ({"redis_url": redis.url.replace(redis.password, WRONG)}, "refused the user or password"),
         ({"redis_url": redis.url.partition("?")[0]}, "Redis .*certificate"),
         ({"redis_url": redis.url.replace(redis.password, f"12/{WRONG}")}, "percent-encoded"),
+        ({"redis_url": redis.url.replace("rediss:", "redis:")}, "begin rediss"),
         ({"redis_url": f"http://:{WRONG}@127.0.0.1:{redis.port}"}, "REDIS_URL must look like"),
     ]:
         done = secured.run("status", **settings)

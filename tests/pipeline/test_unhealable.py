@@ -88,3 +88,20 @@ def test_an_eviction_policy_that_could_drop_state(kafka, own_redis, tmp_path):
         consumer = consuming(pipeline)
         own_redis.client().config_set("maxmemory-policy", "allkeys-lru")
         ends_with(consumer, "allkeys-lru", "CONFIG SET maxmemory-policy noeviction")
+
+
+def test_a_redis_user_who_lacks_a_right(kafka, own_redis, tmp_path):
+    own_redis.client().execute_command("ACL SETUSER shop on >secret ~* +@all")
+    with Pipeline(kafka.bootstrap, own_redis.url.replace("//", "//shop:secret@"), tmp_path) as pipeline:
+        ends_with(pipeline.start("scorer"), "refused", "channels")
+
+
+def test_a_record_that_the_client_cannot_parse(pipeline):
+    class Latin1(str):
+        def encode(self, *_):
+            return str.encode(self, "latin-1")
+
+    pipeline.create_topic()
+    with connected(pipeline.settings) as broker:
+        broker.producer().send(pipeline.settings.topic, b"{}", headers=[(Latin1("café"), b"")]).get(30)
+    ends_with(pipeline.start("consumer"), "cannot read the next record batch", "kafka-delete-records")

@@ -132,7 +132,7 @@ class Broker:
         return {partition.partition: answer.offset for partition, answer in sorted(found.items())}
 
 
-def _cause_of(timeout: Exception) -> Exception:
+def _cause_of(timeout: Exception) -> Any:
     if "disconnected" in str(_last_failure.error):
         # The client loses the broker's last answer when the broker closes the connection behind it.
         return errors.KafkaError("it hung up, as it does on a wrong user name, password or security protocol")

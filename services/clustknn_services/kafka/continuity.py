@@ -32,11 +32,11 @@ def break_in(bound: Topic, name: str, extent: Extent | None, offsets: Offsets) -
     return None
 
 
-def check(broker: Broker, store: RedisStore, offsets: Offsets) -> Extent:
-    name = broker.settings.topic
-    bound, extent = store.namespace.topic(), broker.extent(name)
+def check(broker: Broker, store: RedisStore) -> Extent:
+    name, bound = broker.settings.topic, store.namespace.topic()
     if bound is None:
         raise NoNamespace(f"Namespace {store.namespace.name} was deleted while in use.")
+    offsets, extent = lowest(store.offsets(bound.id)), broker.extent(name)
     problem = break_in(bound, name, extent, offsets)
     if problem or extent is None:
         raise UserError(problem)
@@ -48,23 +48,20 @@ def establish(broker: Broker, store: RedisStore, resume_from: ResumeFrom | None)
     settings, bound = broker.settings, store.namespace.topic()
     if bound and not resume_from:
         return
-    stored = store.offsets()
-    extent = broker.create(settings.topic, settings.partitions)
-    offsets, replaced = lowest(stored), bound is not None and bound.id != extent.id
-    chosen = extent.ends if resume_from == "latest" else extent.starts
-    if replaced:
-        targets = dict.fromkeys(offsets, 0) | chosen
-    elif (gaps := _gaps(extent, offsets)) and (resume_from or not broker.group_has_read()):
-        # A namespace that is new may begin where the topic does. One that Redis lost has a real gap.
-        targets = {partition: chosen[partition] for partition in gaps}
-    else:
-        targets = {}
-    if targets:
+    topic_id = broker.create(settings.topic, settings.partitions).id
+    offsets = lowest(store.offsets(topic_id))
+    extent, replaced = (
+        broker.create(settings.topic, settings.partitions),
+        bool(bound and bound.id != topic_id),
+    )
+    skipping = list(extent.starts) if replaced else _gaps(extent, offsets)
+    # A namespace that is new may begin where the topic does. One that Redis lost has a real gap.
+    if skipping and (resume_from or not broker.group_has_read()):
+        targets = {p: (extent.ends if resume_from == "latest" else extent.starts)[p] for p in skipping}
         log.warning("Reading %s from these offsets, and nothing before them: %s", settings.topic, targets)
-    while not store.move_offsets(stored, targets):
-        stored = store.offsets()
+        store.move_offsets(topic_id, targets)
     if bound is None or replaced:
-        store.namespace.bind(Topic(name=settings.topic, id=extent.id, interrupted=replaced))
+        store.namespace.bind(Topic(name=settings.topic, id=topic_id, interrupted=replaced))
 
 
 def _gaps(extent: Extent, offsets: Offsets) -> list[int]:

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
+from kafka.errors import CorruptRecordError
 from kafka.structs import MemberState
 
 from clustknn.engine.delivery import Span
+from clustknn.errors import UserError
 from clustknn.store.redis.store import Offsets
 from clustknn_services.kafka.broker import Broker
 
-BATCH_MESSAGES = 20_000
+BATCH_MESSAGES = 50_000
 SESSION_MS = 7000
 """How long the partitions of a consumer that died stay unread."""
 STALL_MS = 30_000
@@ -60,10 +62,16 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return sorted(partition.partition for partition in self._consumer.assignment())
 
     def poll(self) -> dict[int, Span]:
-        return {
-            partition.partition: self._span(partition.partition, messages[-1].offset + 1, messages)
-            for partition, messages in self._consumer.poll(timeout_ms=250).items()
-        }
+        try:
+            polled = self._consumer.poll(timeout_ms=250)
+        except CorruptRecordError as error:
+            raise UserError(
+                f"The Kafka client cannot read the next record batch ({error}). It is at one of these "
+                f"offsets, by partition: {self.positions}. If a restart does not help, delete the records up "
+                "to the end of that batch with kafka-delete-records, and then run: "
+                "clustknn consumer --resume-from earliest"
+            ) from None
+        return {tp.partition: self._span(tp.partition, got[-1].offset + 1, got) for tp, got in polled.items()}
 
     def skipped(self) -> dict[int, Span]:
         """Offsets that the client has passed with no message in them, such as a transaction's markers."""

@@ -25,7 +25,7 @@ LIVE_WITHIN = 5000
 def draws(batch: Batch) -> NDArray[np.float64]:
     """For each event, a number in [0, 1) that depends on its user, item and time, and never on its rating."""
     mixed = (batch.users ^ batch.rows["item"] * 3 ^ batch.rows["time"]).view(np.uint64)
-    return np.ldexp((mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)).astype(np.float64), -53)
+    return np.asarray((mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) / 2.0**53, np.float64)
 
 
 def sample(batch: Batch, plan: Plan, share: float) -> Keys:

@@ -7,7 +7,7 @@ It is a zip file, whose directory and checksums show a cut-off or damaged copy. 
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import msgpack
@@ -45,6 +45,7 @@ class Manifest(BaseModel, frozen=True, ser_json_inf_nan="strings"):
     """How many pages of profiles there are. `None` in a model file, which has no profiles."""
     topic: Topic | None = None
     offsets: dict[int, int] = {}
+    resent_letters: list[str] = []
     snapshot: SnapshotInfo | None = None
     changes_since_snapshot: int = 0
     recluster_interval: float | None = None
@@ -56,7 +57,9 @@ def write(
     store: Store | None,
     snapshot: bytes | None = None,
     progress: scan.Progress | None = None,
+    confirm: Callable[[], None] = lambda: None,
 ) -> None:
+    """If `confirm` raises after the last read, no file is written."""
     with (
         replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as members,
@@ -70,6 +73,7 @@ def write(
         if snapshot:
             members.writestr("snapshot", snapshot)
         members.writestr("manifest.json", manifest.model_dump_json(indent=1))
+        confirm()
 
 
 class Archive:
@@ -125,8 +129,8 @@ def _catalogue_commits(catalogue: Catalogue, shards: int) -> list[Commit]:
     commits = [Commit(shard, [], [], Entry(_NO_CHANGES, {}, []), 0) for shard in range(shards)]
     for item, item_id in catalogue.ids.items():
         commits[shard_of(item, shards)].entry.item_ids[item] = item_id
-    for item, description in catalogue.descriptions.items():
-        commits[shard_of(item, shards)].descriptions.append(DescriptionWrite(item, b"", description.pack()))
+    for item, packed in catalogue.descriptions.items():
+        commits[shard_of(item, shards)].descriptions.append(DescriptionWrite(item, b"", packed))
     return commits
 
 

@@ -1,6 +1,6 @@
 """Backing a namespace up while the services run, and restoring it."""
 
-from clustknn.engine import archive
+from clustknn.engine import archive, scan
 from clustknn.engine.recluster import recluster
 from clustknn.engine.scan import Progress
 from clustknn.errors import UserError
@@ -14,18 +14,11 @@ def back_up(
     store: RedisStore, settings: ModelSettings, path: FilePath, progress: Progress | None = None
 ) -> None:
     """The offsets are read first, so the profiles can only be ahead of them, which replaying puts right."""
-    era = store.era()
-    manifest = archive.Manifest(
-        settings=settings, offsets=lowest(store.offsets()), topic=store.namespace.topic()
-    )
-
-    def watch(done: int, total: int) -> None:
-        if store.era() != era:
-            raise UserError("Redis restarted during the backup. Run it again.")
-        if progress:
-            progress(done, total)
-
-    archive.write(path, manifest, store, progress=watch)
+    confirm, topic = scan.watch(store), store.namespace.topic()
+    offsets = lowest(store.offsets(topic.id)) if topic else {}
+    resent = sorted(store.namespace.resent_letters())
+    manifest = archive.Manifest(settings=settings, topic=topic, offsets=offsets, resent_letters=resent)
+    archive.write(path, manifest, store, progress=progress, confirm=confirm)
 
 
 def restore(
@@ -41,12 +34,13 @@ def restore(
             "or stop its services and run `clustknn reset --yes` first."
         )
     store = RedisStore(namespace, charter)
-    era = store.era()
+    confirm, manifest = scan.watch(store), source.manifest
     source.fill(store, progress)
-    store.move_offsets(store.offsets(), source.manifest.offsets)
-    if source.manifest.topic:
-        namespace.bind(source.manifest.topic)
-    if not recluster(store, settings) or store.era() != era:
-        raise UserError("Redis restarted during the restore. Run `clustknn reset --yes` and restore again.")
+    namespace.note_resent(manifest.resent_letters)
+    if manifest.topic:
+        store.move_offsets(manifest.topic.id, manifest.offsets)
+        namespace.bind(manifest.topic)
+    recluster(store, settings)
+    confirm()
     namespace.amend(charter.model_copy(update={"closed": False}))
     return store

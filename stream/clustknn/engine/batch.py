@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from clustknn.errors import BadEvent, UserError
 from clustknn.events import ItemEvent, UserEvent, thousandths
-from clustknn.ids import key_of, keyed
+from clustknn.ids import key_of, keyed, one_of_each_type
 from clustknn.model.profiles import ROW, Keys, Records
 from clustknn.scale import MILLI, Scale
 from clustknn.times import checked_times
@@ -63,16 +63,19 @@ def column(values: Column, name: str) -> NDArray[Any]:
 def checked_rating(value: object, scale: Scale) -> int:
     if not isinstance(value, int | float | np.integer | np.floating) or isinstance(value, bool):
         raise BadEvent("rating", f"must be a number, not {type(value).__name__}")
-    return thousandths(float(value), scale)
+    return thousandths(value.item() if isinstance(value, np.generic) else value, scale)
 
 
 def checked_ratings(values: NDArray[Any], scale: Scale) -> NDArray[np.int32]:
     if values.dtype.kind not in "iuf":
-        for value in dict(zip(map(type, values), values, strict=True)).values():
+        for value in one_of_each_type(values):
             checked_rating(value, scale)
+    if len(values):
+        checked_rating(values.min(), scale)
+        checked_rating(values.max(), scale)
     numbers = values.astype(np.float64)
-    checked_rating(numbers.min(initial=scale.low), scale)
-    checked_rating(numbers.max(initial=scale.low), scale)
+    if np.isnan(numbers).any():
+        checked_rating(np.nan, scale)
     return np.rint(numbers * MILLI).astype(np.int32)
 
 

@@ -28,6 +28,9 @@ class Description(NamedTuple):
     def pack(self) -> bytes:
         return bytes(msgpack.packb(self))
 
+    def for_model(self) -> tuple[int, Keys, bool]:
+        return key_of(self.item_id), keys_of(self.tags), self.available
+
     def updated(self, event: ItemEvent) -> Self:
         """The newest value wins, field by field."""
         tags = None if event.tags is None else tuple(dict.fromkeys(event.tags))
@@ -42,24 +45,24 @@ class Description(NamedTuple):
 @dataclass
 class Catalogue:
     ids: dict[int, str] = field(default_factory=dict)
-    descriptions: dict[int, Description] = field(default_factory=dict)
+    descriptions: dict[int, bytes] = field(default_factory=dict)
+    """Left packed, since few are ever looked at and every service loads all with each snapshot."""
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        ids, descriptions = msgpack.unpackb(packed, use_list=False, strict_map_key=False)
-        return cls(ids, {item: Description(*fields) for item, fields in descriptions.items()})
+        return cls(*msgpack.unpackb(packed, strict_map_key=False))
 
     def pack(self) -> bytes:
         return bytes(msgpack.packb((self.ids, self.descriptions)))
 
-    def add(self, description: Description) -> int:
-        item = key_of(description.item_id)
-        self.ids[item], self.descriptions[item] = description.item_id, description
-        return item
+    def add(self, packed: bytes) -> None:
+        item_id = Description.unpack(packed).item_id
+        item = key_of(item_id)
+        self.ids[item], self.descriptions[item] = item_id, packed
 
     def description(self, item_id: str) -> Description:
-        return self.descriptions.get(key_of(item_id)) or Description(item_id)
+        packed = self.descriptions.get(key_of(item_id))
+        return Description.unpack(packed) if packed else Description(item_id)
 
-    def for_model(self) -> Iterator[tuple[int, Keys, bool]]:
-        for item, description in self.descriptions.items():
-            yield item, keys_of(description.tags), description.available
+    def described(self) -> Iterator[Description]:
+        return map(Description.unpack, self.descriptions.values())

@@ -16,7 +16,8 @@ from clustknn.ids import key_of
 from clustknn.model.merge import APPLIED
 from clustknn.store.base import shard_of, shard_slices
 from clustknn.store.redis.board import Board
-from clustknn.store.redis.store import Offsets, Receipt, RedisStore, lowest
+from clustknn.store.redis.codec import Receipt
+from clustknn.store.redis.store import Offsets, RedisStore, lowest
 
 
 class Message(Protocol):
@@ -64,8 +65,9 @@ class _Parsed:
 class Delivery:
     def __init__(
         self,
-        store: RedisStore,
         follower: Follower,
+        store: RedisStore,
+        topic_id: str,
         reject: Callable[[Rejections], None],
         probe_share: float = 1,
     ) -> None:
@@ -76,10 +78,11 @@ class Delivery:
         self._board = Board(store)
         self._reject = reject
         self._probe_share = probe_share
-        self._offsets = store.offsets()
+        self._topic_id = topic_id
+        self._offsets = store.offsets(topic_id)
 
     def resume_points(self) -> Offsets:
-        self._offsets = self.store.offsets()
+        self._offsets = self.store.offsets(self._topic_id)
         return lowest(self._offsets)
 
     def deliver(self, spans: Mapping[int, Span]) -> bool:
@@ -87,7 +90,7 @@ class Delivery:
         parsed = self._parse(spans)
         while moves := self._moves(spans):
             if not self._commit(self._unapplied(parsed, spans), moves):
-                self._offsets = self.store.offsets()
+                self._offsets = self.store.offsets(self._topic_id)
         return all(own.get(p, 0) == span.end for own in self._offsets for p, span in spans.items())
 
     def _parse(self, spans: Mapping[int, Span]) -> _Parsed:
@@ -144,7 +147,9 @@ class Delivery:
         probes = self._probes(batch, plan, sent)
         receipts = {shard: Receipt(own, sent_at, probes.get(shard, b"")) for shard, own in moves.items()}
 
-        answers = dict(zip(receipts, self.store.commit_with(plan.commits, receipts), strict=True))
+        answers = dict(
+            zip(receipts, self.store.commit_with(plan.commits, receipts, self._topic_id), strict=True)
+        )
         for shard, committed in answers.items():
             if committed:
                 self._offsets[shard].update({partition: end for partition, _, end in moves[shard]})

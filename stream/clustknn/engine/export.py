@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"(?!-\d+\Z)'*[=+\-@\t\r]")
 def export(store: Store, path: FilePath, progress: scan.Progress | None = None) -> int:
     """Returns the number of ratings written."""
     item_ids: dict[int, str] = {}
-    written = 0
+    written, confirm = 0, scan.watch(store)
     with replacing(path) as file:
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")
         writer = csv.writer(text)
@@ -33,6 +33,7 @@ def export(store: Store, path: FilePath, progress: scan.Progress | None = None) 
             writer.writerows(zip(users, map(item_ids.get, items), ratings, moments.tolist(), strict=True))
             written += len(items)
         text.detach()
+        confirm()
     return written
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from clustknn.engine.catalogue import Catalogue, Description
 from clustknn.engine.snapshot import Contents
-from clustknn.ids import keys_of
 from clustknn.model.live import Model
 from clustknn.settings import ModelSettings
 from clustknn.store.base import Logged, LogPage, SnapshotInfo, Store
@@ -67,11 +66,10 @@ class Follower:
         snapshot = self.store.snapshot()
         self.info = snapshot.info if snapshot else None
         self.positions = list(snapshot.info.positions) if snapshot else [0] * self.store.shards
-        self.model, self.catalogue, self._ahead = (
-            Contents.unpack(snapshot.payload, self.settings)
-            if snapshot
-            else Contents(Model.empty(self.settings), Catalogue(), {})
-        )
+        # Even with a snapshot, so that the old model's memory is free before the new one needs it.
+        self.model, self.catalogue, self._ahead = Contents(Model.empty(self.settings), Catalogue(), {})
+        if snapshot:
+            self.model, self.catalogue, self._ahead = Contents.unpack(snapshot.payload, self.settings)
         self._ahead_to = max(self._ahead.values(), default=0)
         self.void, self.withdrawals, self._just_loaded = False, 0, True
         self._note_time(max(self.positions))
@@ -88,8 +86,8 @@ class Follower:
     def _apply(self, logged: Logged) -> None:
         changes, item_ids, descriptions, placed = logged.entry
         self.catalogue.ids.update(item_ids)
-        for packed in descriptions:
-            self._describe(Description.unpack(packed), logged.version)
+        if descriptions:
+            self._describe(descriptions, logged.version)
         if logged.version <= self._ahead_to:
             counted = np.array([self._ahead.get(user, 0) for user in changes["user"].tolist()])
             changes = changes[counted < logged.version]
@@ -98,12 +96,14 @@ class Follower:
             self.model.place(placed.profiles, placed.placements)
         self._note_time(logged.version)
 
-    def _describe(self, description: Description, version: int) -> None:
-        earlier = self.catalogue.description(description.item_id)
-        if description.available != earlier.available:
-            self.withdrawals += version
-        item = self.catalogue.add(description)
-        self.model.describe(item, keys_of(description.tags), description.available)
+    def _describe(self, packed: list[bytes], version: int) -> None:
+        descriptions = list(map(Description.unpack, packed))
+        for description in descriptions:
+            if description.available != self.catalogue.description(description.item_id).available:
+                self.withdrawals += version
+        for each in packed:
+            self.catalogue.add(each)
+        self.model.describe_many(map(Description.for_model, descriptions))
 
     def _note_time(self, version: int) -> None:
         if self.model.time != self._newest:

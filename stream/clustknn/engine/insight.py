@@ -68,7 +68,7 @@ def explanation(question: Question, item_id: str) -> Explanation:
 
 def segments(follower: Follower) -> list[Segment]:
     catalogue = follower.catalogue
-    tags = {key_of(tag): tag for tag in {tag for it in catalogue.descriptions.values() for tag in it.tags}}
+    tags = {key_of(tag): tag for tag in {tag for it in catalogue.described() for tag in it.tags}}
 
     def titled(item: int) -> Titled:
         return Titled(catalogue.ids[item], catalogue.description(catalogue.ids[item]).title)

@@ -33,11 +33,11 @@ def is_due(info: SnapshotInfo | None, states: Sequence[ShardState], waited: floa
     return changes >= enough or (changes > 0 and waited >= interval)
 
 
-def is_void(info: SnapshotInfo | None, states: Sequence[ShardState], era: str) -> bool:
+def is_void(store: Store) -> bool:
     """Whether the store may have lost something that the snapshot rests on."""
-    positions = info.positions if info else [0] * len(states)
-    connects = all(state.trimmed_to <= at <= state.head for state, at in zip(states, positions, strict=True))
-    return not connects or (info is not None and info.era != era)
+    info = store.snapshot_info()
+    connects = store.connects(info.positions if info else [0] * store.shards)
+    return not connects or (info is not None and info.era != store.era())
 
 
 def recluster(
@@ -87,7 +87,8 @@ def _build(
     users = users[np.argsort(users & 0xFFFFFFFF, kind="stable")]
     sample = _first_ratings(read(users[: build.SAMPLE_USERS]), build.SAMPLE_RATINGS)
     rest = read(np.sort(users[len(sample.users) :]), progress)
-    model = build.build(settings, sample, chain([sample], rest), catalogue.for_model())
+    described = (description.for_model() for description in catalogue.described())
+    model = build.build(settings, sample, chain([sample], rest), described)
     return Contents(model, catalogue, ahead)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from clustknn.engine.catalogue import Catalogue, Description
+from clustknn.engine.catalogue import Catalogue
+from clustknn.errors import UserError
 from clustknn.ids import key_of
 from clustknn.model.profiles import Keys, Profiles
 from clustknn.store.base import Store, Stored
@@ -29,5 +30,16 @@ def catalogue(store: Store) -> Catalogue:
     """Holds the id of every item in any profile that was read before this call."""
     found = Catalogue({key_of(item_id): item_id for item_id in set(store.item_ids())})
     for packed in store.all_descriptions():
-        found.add(Description.unpack(packed))
+        found.add(packed)
     return found
+
+
+def watch(store: Store) -> Callable[[], None]:
+    """Returns a check that the store has lost nothing since this call, to make after the last read."""
+    era = store.era()
+
+    def confirm() -> None:
+        if store.era() != era:
+            raise UserError("Redis restarted meanwhile, so the result could not be trusted. Start again.")
+
+    return confirm

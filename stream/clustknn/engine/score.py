@@ -1,5 +1,7 @@
 """The scoring step: claim users whose list is due, write their lists, release them."""
 
+import logging
+import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -18,6 +20,8 @@ from clustknn.store.redis.board import Board, Claim
 FRESH_PER_SHARD = 64
 BACKGROUND_PER_SHARD = 8
 """Few, because a fresh event may have to wait for them."""
+
+ROUND_SECONDS = 1.0
 
 SMALL_CATALOGUE = 1000
 """Up to this size a list may be short for want of items, so every new item calls for a sweep."""
@@ -39,10 +43,11 @@ class Scorer:
         self.board = board
         self.follower = follower
         self.top_n = top_n
+        self._per_shard = FRESH_PER_SHARD
         self._trending_for: tuple[int, ...] = (0, *[0] * board.store.shards)
 
     def score_fresh(self, shards: Iterable[int]) -> Scored:
-        return self._score(self.board.claim_fresh(shards, FRESH_PER_SHARD))
+        return self._timed(self.board.claim_fresh(shards, self._per_shard))
 
     def score_background(self) -> Scored:
         """Rewrite some lists whose user has gone quiet, or that an older model wrote."""
@@ -50,7 +55,20 @@ class Scorer:
         items = min(len(follower.catalogue.ids), SMALL_CATALOGUE)
         edition = f"{follower.snapshot_id}:{follower.withdrawals}:{items}"
         at = follower.running_time(times.now())
-        return self._score(self.board.claim_background(BACKGROUND_PER_SHARD, at, edition))
+        return self._timed(
+            self.board.claim_background(min(self._per_shard, BACKGROUND_PER_SHARD), at, edition)
+        )
+
+    def _timed(self, claims: Sequence[Claim]) -> Scored:
+        """Claim fewer users when lists are slow to make, or no round might ever meet its deadline."""
+        began = time.monotonic()
+        scored = self._score(claims)
+        seconds = time.monotonic() - began
+        if seconds > ROUND_SECONDS:
+            self._per_shard = max(self._per_shard // 4, 1)
+        elif seconds < ROUND_SECONDS / 4 and scored.more:
+            self._per_shard = min(self._per_shard * 2, FRESH_PER_SHARD)
+        return scored
 
     def _score(self, claims: Sequence[Claim]) -> Scored:
         probes = np.frombuffer(b"".join(probe for claim in claims for probe in claim.probes), PROBE)
@@ -72,6 +90,7 @@ class Scorer:
         )
         [trending] = self._json(self.follower.model.trending(_NOBODY, self.top_n, at))
         if not self.board.write(documents, trending, min(claim.deadline for claim in claims)):
+            logging.getLogger("clustknn").warning("Some lists came after their deadline, and are due again.")
             return Scored(0, [], probes, more)
         written_at, self._trending_for = times.now(), state
 

@@ -56,8 +56,8 @@ class Profiles(NamedTuple):
         return cls(*_grouped(users, rows, order))
 
     def pack(self) -> list[bytes]:
-        data, bounds = self.rows.tobytes(), (self.starts * ROW.itemsize).tolist()
-        return [data[start:end] for start, end in pairwise(bounds)]
+        data, bounds = self.rows.view(np.uint8).data, (self.starts * ROW.itemsize).tolist()
+        return [data[start:end].tobytes() for start, end in pairwise(bounds)]
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -100,6 +100,11 @@ def _take(starts: Keys, rows: Records, positions: Keys) -> tuple[Keys, Records]:
 
 @kernel
 def _rated(starts: Keys, rows: Records) -> tuple[Keys, Records]:
+    markers = 0
+    for row in range(len(rows)):
+        markers += rows[row]["rating"] <= FORGOTTEN
+    if not markers:
+        return starts, rows
     new_starts = np.zeros(len(starts), np.int64)
     kept = np.empty(len(rows), rows.dtype)
     size = 0

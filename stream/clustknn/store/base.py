@@ -129,6 +129,9 @@ class Store(Protocol):
     def read_log(self, positions: Sequence[int]) -> tuple[int, list[LogPage]]:
         """The current snapshot's id (0 for none), and a page of each log from after its position."""
 
+    def connects(self, positions: Sequence[int]) -> bool:
+        """Whether each log holds every entry after its position."""
+
     def users(self) -> Keys:
         """In ascending order, all who had a profile when the call began, and perhaps newer ones."""
 

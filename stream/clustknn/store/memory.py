@@ -59,6 +59,9 @@ class MemoryStore:
         entries = self._log[max(positions[0] - self._trimmed_to, 0) :]
         return self._snapshot.info.id if self._snapshot else 0, [LogPage(self._head, entries)]
 
+    def connects(self, positions: Sequence[int]) -> bool:
+        return self._trimmed_to <= positions[0] <= self._head
+
     def users(self) -> Keys:
         return np.sort(np.fromiter(self._profiles, np.int64))
 

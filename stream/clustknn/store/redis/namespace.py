@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from pydantic import BaseModel, Field
@@ -92,6 +92,13 @@ class Namespace:
 
     def bind(self, topic: Topic) -> None:
         self.server.client.hset(self.meta, "topic", topic.model_dump_json())
+
+    def resent_letters(self) -> set[str]:
+        """The ids of the dead letters that have been sent again."""
+        return {letter.decode() for letter in self.server.client.smembers(self.key("meta", "resent"))}
+
+    def note_resent(self, letter_ids: Iterable[str]) -> None:
+        self.server.pipelined([("SADD", self.key("meta", "resent"), letter) for letter in letter_ids])
 
     def keys(self) -> Iterator[bytes]:
         for pattern in (self.key("*", "*"), self.list_key("*"), self.trending):

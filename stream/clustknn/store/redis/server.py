@@ -48,6 +48,10 @@ class Server:
             self.is_cluster = bool(self._first.info("cluster").get("cluster_enabled"))
         except AuthenticationError:
             raise UserError(f"Redis at {self.address} refused the user or password in REDIS_URL") from None
+        except TypeError:
+            raise UserError(
+                "REDIS_URL has an unknown option. Those for TLS need it to begin rediss://"
+            ) from None
         self.client: Any = redis.RedisCluster.from_url(url, **options) if self.is_cluster else self._first
 
     def close(self) -> None:

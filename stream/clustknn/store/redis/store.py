@@ -1,12 +1,11 @@
 """The `Store` protocol on Redis, and the Kafka offsets that are committed with it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
-import msgpack
 import numpy as np
 
-from clustknn import times
 from clustknn.errors import UserError
 from clustknn.model.profiles import Keys
 from clustknn.store.base import (
@@ -21,24 +20,15 @@ from clustknn.store.base import (
     shard_slices,
 )
 from clustknn.store.redis import codec
+from clustknn.store.redis.codec import Receipt
 from clustknn.store.redis.namespace import Charter, Namespace, NoNamespace
-from clustknn.store.redis.server import Call
 
-LOG_PAGE_ENTRIES = 64
 CHUNK_BYTES = 1 << 20
+
+_COMMIT_KEYS = "state", "bodies", "tails", "users", "descriptions", "items", "log", "fresh", "probes"
 
 Offsets = dict[int, int]
 """For each Kafka partition, the offset of the next message to apply. An absent partition is at 0."""
-
-
-class Receipt(NamedTuple):
-    """What a consumer commits to a shard beside the changes."""
-
-    offsets: Sequence[tuple[int, int, int]] = ()
-    """Partition, the offset that the shard must have, and the offset that it gets."""
-    sent_at: Mapping[int, int] = {}
-    """For each user, the time of their first Kafka record in the batch."""
-    probes: bytes = b""
 
 
 class RedisStore:
@@ -48,6 +38,10 @@ class RedisStore:
         self.server = namespace.server
         self.shards = charter.shards
         self._chunks = namespace.key("meta", "snapshot")
+        self._log_groups = [
+            (shards, [key for shard in shards for key in self.keys(shard, "state", "log")])
+            for shards in self.server.by_slot([namespace.key(shard, "log") for shard in range(self.shards)])
+        ]
 
     def keys(self, shard: int, *names: str) -> list[str]:
         return [self.namespace.key(shard, name) for name in names]
@@ -63,77 +57,56 @@ class RedisStore:
         return stored
 
     def descriptions(self, items: Sequence[int]) -> list[bytes]:
-        commands = [("HGET", *self.keys(shard_of(i, self.shards), "descriptions"), _field(i)) for i in items]
+        commands = [
+            ("HGET", *self.keys(shard_of(i, self.shards), "descriptions"), codec.field(i)) for i in items
+        ]
         return [packed or b"" for packed in self.server.pipelined(commands)]
 
     def commit(self, commits: Sequence[Commit]) -> list[bool]:
-        return self.commit_with(commits, {commit.shard: Receipt() for commit in commits})
+        return self.commit_with(commits, {commit.shard: Receipt() for commit in commits}, topic_id="")
 
-    def commit_with(self, commits: Sequence[Commit], receipts: Mapping[int, Receipt]) -> list[bool]:
+    def commit_with(
+        self, commits: Sequence[Commit], receipts: Mapping[int, Receipt], topic_id: str
+    ) -> list[bool]:
         """Commit each shard that has a receipt, with its changes if it has any. One answer a receipt."""
-        changes = {commit.shard: commit for commit in commits}
-        calls = [self._commit_call(shard, changes.get(shard), receipt) for shard, receipt in receipts.items()]
+        names = f"offsets:{topic_id}", *_COMMIT_KEYS
+        changes, channel = {commit.shard: commit for commit in commits}, self.namespace.wake_channel
+        calls = [
+            (self.keys(shard, *names), [codec.pack_commit(changes.get(shard), receipt), channel, shard])
+            for shard, receipt in receipts.items()
+        ]
         return [bool(reply) for reply in self.server.run("commit", calls)]
 
-    def _commit_call(self, shard: int, commit: Commit | None, receipt: Receipt) -> Call:
-        names = (
-            "state",
-            "offsets",
-            "bodies",
-            "tails",
-            "users",
-            "descriptions",
-            "items",
-            "log",
-            "fresh",
-            "probes",
-        )
-        request: dict[str, Any] = {"offsets": receipt.offsets, "probes": receipt.probes}
-        if commit:
-            now = times.now()
-            request["profiles"] = profiles = []
-            for user, user_id, version, before, after, has_ratings in commit.profiles:
-                body, tail = codec.split(after)
-                same_body = len(before) - len(body) < codec.BLOCK_BYTES and before.startswith(body)
-                since = min(receipt.sent_at.get(user, now), now)
-                profiles.append(
-                    (_field(user), version, not same_body and body, tail, user_id, has_ratings, since)
-                )
-            request["descriptions"] = [
-                (_field(item), before, after) for item, before, after in commit.descriptions
-            ]
-            request["item_ids"] = list(commit.entry.item_ids.values())
-            request["changes"] = commit.changes
-            request["added_ratings"] = commit.added_ratings
-            request["entry"] = codec.pack_entry(commit.entry)
-        # The MessagePack reader in Redis predates the binary type.
-        packed = msgpack.packb(request, use_bin_type=False)
-        return self.keys(shard, *names), [packed, self.namespace.wake_channel, shard]
+    def offsets(self, topic_id: str | None = None) -> list[Offsets]:
+        """One for each shard; by default, in the namespace's topic. No topic can move another's offsets."""
+        if topic_id is None:
+            topic_id = topic.id if (topic := self.namespace.topic()) else ""
+        commands = [("HGETALL", *self.keys(shard, f"offsets:{topic_id}")) for shard in range(self.shards)]
+        return [{int(p): int(offset) for p, offset in own.items()} for own in self.server.pipelined(commands)]
 
-    def offsets(self) -> list[Offsets]:
-        """One for each shard."""
-        replies = self.server.pipelined([("HGETALL", *self.keys(s, "offsets")) for s in range(self.shards)])
-        return [{int(partition): int(offset) for partition, offset in reply.items()} for reply in replies]
-
-    def move_offsets(self, read: Sequence[Offsets], targets: Offsets) -> bool:
-        """Put partitions at `targets` in every shard, unless they have moved since they were `read`."""
-        moves = [[(p, own.get(p, 0), target) for p, target in targets.items()] for own in read]
-        return all(self.commit_with([], {shard: Receipt(own) for shard, own in enumerate(moves)}))
+    def move_offsets(self, topic_id: str, targets: Offsets) -> None:
+        """Put partitions at `targets` in every shard, skipping whatever lies between."""
+        moved = not targets
+        while not moved:
+            moves = [[(p, own.get(p, 0), to) for p, to in targets.items()] for own in self.offsets(topic_id)]
+            moved = all(self.commit_with([], dict(enumerate(map(Receipt, moves))), topic_id))
 
     def states(self) -> list[ShardState]:
         calls = [(self.keys(shard, "state", "users"), ()) for shard in range(self.shards)]
         return [ShardState(*reply) for reply in self.server.run("read_state", calls)]
 
     def read_log(self, positions: Sequence[int]) -> tuple[int, list[LogPage]]:
-        calls = [(self.keys(s, "state", "log"), [at + 1, LOG_PAGE_ENTRIES]) for s, at in enumerate(positions)]
-        pages = [
-            LogPage(
-                head, [Logged(int(name[:-2]), int(at[1]), codec.unpack_entry(at[3])) for name, at in entries]
-            )
-            for head, entries in self.server.run("read_log", calls)
-        ]
+        # Every step of every service begins with this, so shards that can share a script do.
+        calls = [(keys, [positions[shard] for shard in shards]) for shards, keys in self._log_groups]
+        replies = chain.from_iterable(self.server.run("read_log", calls))
+        found = dict(zip(chain.from_iterable(shards for shards, _ in self._log_groups), replies, strict=True))
+        pages = [_log_page(*found[shard]) for shard in range(self.shards)]
         # Read second: a log is trimmed only after its snapshot is published.
         return int(self._meta("snapshot_id") or 0), pages
+
+    def connects(self, positions: Sequence[int]) -> bool:
+        calls = [(self.keys(shard, "state", "log"), [at]) for shard, at in enumerate(positions)]
+        return all(self.server.run("connects", calls))
 
     def users(self) -> Keys:
         found = bytearray()
@@ -156,6 +129,7 @@ class RedisStore:
                 yield packed
 
     def era(self) -> str:
+        self._meta("charter")  # raises if the namespace is no longer the same
         return ",".join(self.server.run_ids())
 
     def snapshot_info(self) -> SnapshotInfo | None:
@@ -176,10 +150,10 @@ class RedisStore:
         info, payload = snapshot
         keys, starts = [self.namespace.meta, self._chunks], range(0, len(payload), CHUNK_BYTES)
         for number, start in enumerate(starts):
-            chunk = [replacing, f"{info.id}:{number}", payload[start : start + CHUNK_BYTES]]
+            chunk = [self.charter.id, replacing, f"{info.id}:{number}", payload[start : start + CHUNK_BYTES]]
             if not self.server.run("write_chunk", [(keys, chunk)])[0]:
                 return False
-        arguments = [replacing, info.id, info.model_dump_json(), len(starts)]
+        arguments = [self.charter.id, replacing, info.id, info.model_dump_json(), len(starts)]
         return bool(self.server.run("publish", [(keys, arguments)])[0])
 
     def trim(self, info: SnapshotInfo) -> None:
@@ -195,8 +169,12 @@ class RedisStore:
         return value
 
 
-def _field(key: int) -> bytes:
-    return key.to_bytes(8, "little", signed=True)
+def _log_page(head: int, entries: list[Any]) -> LogPage:
+    logged = [
+        Logged(int(name.removesuffix(b"-0")), int(previous), codec.unpack_entry(entry))
+        for name, (_, previous, _, entry) in entries
+    ]
+    return LogPage(head, logged)
 
 
 def lowest(offsets: Sequence[Offsets]) -> Offsets:

@@ -12,6 +12,7 @@ local function take(queue, due)
   for n = 1, #found, 2 do
     if #taken < limit and redis.call('ZADD', claimed, 'NX', now + lease, found[n]) == 1 then
       redis.call('ZREM', queue, found[n])
+      redis.call('ZREM', later, found[n])
       taken[#taken + 1], scores[#scores + 1] = found[n], tonumber(found[n + 1])
     end
   end

@@ -1,6 +1,6 @@
 #!lua
 -- One shard's part of a batch. A script cannot be undone, so every check comes before the first write.
-local state, offsets, bodies, tails, users, descriptions, items, log, fresh, probes = unpack(KEYS)
+local offsets, state, bodies, tails, users, descriptions, items, log, fresh, probes = unpack(KEYS)
 local request, wake_channel, shard = cmsgpack.unpack(ARGV[1]), ARGV[2], ARGV[3]
 
 for _, move in ipairs(request.offsets) do
@@ -50,5 +50,5 @@ if request.probes ~= '' then
   redis.call('RPUSH', probes, request.probes)
   redis.call('LTRIM', probes, -1000, -1)
 end
-redis.call('PUBLISH', wake_channel, shard)
+redis.pcall('PUBLISH', wake_channel, shard) -- only a hint, so its failure must not look like the commit's
 return 1

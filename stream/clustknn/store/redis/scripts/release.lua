@@ -5,7 +5,8 @@ for _, scored in ipairs(cmsgpack.unpack(ARGV[2])) do
   local user, due_again = unpack(scored)
   if tonumber(redis.call('ZSCORE', claimed, user)) == deadline then
     redis.call('ZREM', claimed, user)
-    if due_again > 0 then redis.call('ZADD', later, due_again, user) else redis.call('ZREM', later, user) end
+    -- A sweep that came by during the claim keeps its mark: the list may be from the older model.
+    if due_again > 0 then redis.call('ZADD', later, 'NX', due_again, user) end
   else
     -- The claim lapsed or was rolled back, so another scorer may have written this list too.
     redis.call('ZADD', fresh, 'NX', deadline, user)
