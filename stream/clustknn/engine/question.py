@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from clustknn.engine.batch import Batch, checked_rating
+from clustknn.engine.catalogue import Description
 from clustknn.engine.follower import Follower
 from clustknn.engine.lists import Recommendation, recommendations
 from clustknn.errors import BadEvent, UserError
@@ -84,7 +85,7 @@ class Question(NamedTuple):
         """Whether the model has anything to go on for each item: a rating, or a tag."""
         described = self.follower.catalogue.descriptions
         for item, count in zip(items, self.follower.model.rating_counts(items), strict=True):
-            yield bool(count > 0 or (item in described and described[item].tags))
+            yield bool(count > 0 or (item in described and Description.unpack(described[item]).tags))
 
     def _best(
         self, profiles: Profiles, n: int, tag: int | None, excluded: list[int]
