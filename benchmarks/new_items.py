@@ -35,7 +35,7 @@ def hold_out(table: RatingTable, seed: int) -> NDArray[np.int64]:
 
 
 def measure(table: RatingTable, turns: NDArray[np.int64], tagged: bool) -> Iterator[tuple[float, float]]:
-    """For each of `REVEALED`: the MAE, and the share of a list of held-out items that its user goes on to like."""
+    """For each of `REVEALED`: the MAE, and the share of a list of new items that its user will like."""
     users, items = table.user_ids[table.users], table.item_ids[table.items]
     recommender, held = Recommender(table.scale, recluster_interval=math.inf), set(items[turns >= 0])
 

@@ -37,7 +37,7 @@ def test_ranking_weights_minimise_the_penalised_softmax_loss():
     liked = (rivals @ [2, -1, 0] + random.gumbel(size=(3000, 9))).argmax(axis=1)
     gaps, stakes = rivals - rivals[np.arange(3000), liked][:, None], np.arange(9) != liked[:, None]
     default = np.full(3, 0.5, np.float32)
-    prior = 60 * ((gaps[stakes] ** 2).mean(axis=0) / 2 + 0.15)
+    prior = 30 * ((gaps[stakes] ** 2).mean(axis=0) / 2 + 0.5)
     best = minimize(
         lambda w: np.log(np.exp(gaps @ w).sum(axis=1)).sum() + prior @ (w - default) ** 2 / 2, np.zeros(3)
     )

@@ -145,7 +145,7 @@ def test_a_prediction_is_the_blend_of_its_parts(untagged):
     ]
     parts = tastes.parts[0].copy()
     parts[predictor.ITEM], parts[predictor.TASTE] = traits[BIAS], traits @ tastes.vectors[0]
-    parts[predictor.NEARBY] = sum(w * error for w, error in nearby) / (sum(w for w, _ in nearby) + 20)
+    parts[predictor.NEARBY] = sum(w * error for w, error in nearby) / (sum(w for w, _ in nearby) + 50)
     mean = np.clip(
         fitted.basis.mean + fitted.basis.spread * (fitted.blend[tastes.regimes[0]] @ parts), 1000, 5000
     )
@@ -184,7 +184,7 @@ def test_links_are_log_chances_of_each_relation(settled, item):
     links = links_of(settled, item)
     closeness = {other: row[[BEFORE, BESIDE, NEXT, LATER]] @ [0.5, 0.5, 2, 1] for other, row in sums.items()}
     assert [closeness[other] for other in links] == pytest.approx(
-        sorted(closeness.values())[::-1][:96], rel=1e-4
+        sorted(closeness.values())[::-1][:128], rel=1e-4
     )
     for other, link in links.items():
         np.testing.assert_allclose(link, np.log1p(sums[other] / mass / 0.01), atol=0.51 * LINK_UNIT)

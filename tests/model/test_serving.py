@@ -86,7 +86,7 @@ def test_a_new_item_is_judged_by_its_tags_until_ratings_come(snapshot):
     if snapshot:
         world.recluster()
     for user in range(3):
-        assert [item for item in world.recommend(user, 99) if item >= 1000][0] == 1000 + user
+        assert next(item for item in world.recommend(user, 99) if item >= 1000) == 1000 + user
         assert np.argmax(world.predict(user, 1000, 1001, 1002)) == user
     for user in range(3, 120):
         world.rate(user, 1000, 5 if user % 3 == 1 else 1)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from clustknn.model.arrays import Doubles, Floats
 
 _BLEND_PRIOR = 30.0
-_RANKING_PRIOR = 60.0
-_LEAST_VARIANCE = 0.15
+_RANKING_PRIOR = 30.0
+_LEAST_VARIANCE = 0.5
 _NEWTON_STEPS = 8
 _SETTLED = 1.0
 """Newton's method stops once a step could gain no more than about this much log likelihood."""

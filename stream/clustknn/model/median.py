@@ -12,7 +12,7 @@ from clustknn.model.arrays import Doubles
 
 KNOTS = 257
 _LEVELS = 200
-_PRICE = 0.01
+_PRICE = 0.012
 """The share by which squared error may rise."""
 
 

@@ -41,7 +41,7 @@ DEFAULT_BLEND = np.array(
 _RIDGE = 10.0
 _SOLVER_STEPS = 3
 _NEARBY = 64
-_NEARBY_DOUBT = 20.0
+_NEARBY_DOUBT = 50.0
 _FADING = np.array([[0.4], [0.85], [0.96]]) ** np.arange(64)
 _MASSES = _FADING.cumsum(axis=1) + np.array([[0.3], [1.0], [3.0]])
 

@@ -27,7 +27,7 @@ RELATIONS = 4
 LINK_UNIT = 1 / 40
 """Links are whole numbers of this, below 256."""
 
-_KEPT = 96
+_KEPT = 128
 _WINDOW = 16
 _SIDES = (1, _WINDOW), (-1, _WINDOW // 2)
 """Forward and backward, and how many rows."""
