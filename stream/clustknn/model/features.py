@@ -36,6 +36,7 @@ _TREND_DOUBT = 0.5
 _LIKE_DOUBT = 5.0
 _OPENER_FADE = 0.9
 _LONGEST_VISIT = 256
+_SPARE_SUMS = 8
 _FEW_RATINGS = 16
 """An item's tags have no say in its lift once it has this many ratings."""
 
@@ -141,7 +142,7 @@ def describe_sequels(
     room = candidates.shape[1]
     # A neighbour's four 16-bit links are added as one 64-bit number. Too few are added for any to carry.
     packed = links.reshape(-1).view(np.uint64)
-    sums, sizes = np.empty((RANGES, room + 1), np.uint64), np.empty(RANGES, np.int64)
+    sums, sizes = np.empty((RANGES, room + 1 + _SPARE_SUMS), np.uint64), np.empty(RANGES, np.int64)
     for user in range(len(candidates)):
         for n in range(room):
             slots[candidates[user, n]] = n + 1
@@ -154,7 +155,11 @@ def describe_sequels(
             if items[row] + 1 < len(starts):
                 into = sums[reach]
                 for link in range(np.uint64(starts[items[row]]), np.uint64(starts[items[row] + 1])):
-                    into[np.uint32(slots[np.uint32(neighbours[link])])] += packed[link]
+                    # Links to other items go to spare sums in turn, so that no addition waits for the last.
+                    slot = np.uint32(slots[np.uint32(neighbours[link])])
+                    into[slot if slot else np.uint32(room + 1 + link % np.uint64(_SPARE_SUMS))] += packed[
+                        link
+                    ]
         for reach in range(RANGES):
             scale = np.float32(LINK_UNIT / max(sizes[reach], 1))
             for relation in range(RELATIONS):

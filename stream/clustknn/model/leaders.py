@@ -25,24 +25,26 @@ class Leaders:
         self.items = np.zeros((TRENDS, DEPTH + _SPARE), np.int32)
         self._values = np.zeros(self.items.shape)
         self._sizes = np.zeros(TRENDS, np.int64)
-        self._epoch, self._known = -1, 0
+        self._epoch, self._whole = -1, True
 
     def update(self, tally: Tally, moved: Positions) -> None:
         """`moved` must hold every item whose trends have changed, or that is new."""
         items, boards = tally.items.end - 1, (self._values, self.items, self._sizes)
-        if self._epoch == tally.epoch:
-            _update(*boards, tally.trends, tally.items.keys, moved, bool(self._sizes.min() == self._known))
-        if self._epoch != tally.epoch or self._sizes.min() < min(DEPTH, items):
-            self._epoch, self._sizes[:] = tally.epoch, 0
-            _update(*boards, tally.trends, tally.items.keys, np.arange(1, items + 1, dtype=np.int32), True)
-        self._known = items
+        trends, keys, epoch, shortest = tally.trends, tally.items.keys, tally.epoch, -1
+        if self._epoch == epoch:
+            shortest = _update(*boards, trends, keys, moved, self._whole)
+        if shortest < min(DEPTH, items):
+            self._epoch, self._sizes[:] = epoch, 0
+            shortest = _update(*boards, trends, keys, np.arange(1, items + 1, dtype=np.int32), True)
+        self._whole = shortest == items
 
 
 @kernel
 def _update(
     values: Doubles, items: Positions, sizes: Ints, trends: Doubles, keys: Ints, moved: Positions, whole: bool
-) -> None:
-    """`whole` says that every item is either on the boards or has moved."""
+) -> int:
+    """`whole` says that every item is either on the boards or has moved. Returns the shortest's size."""
+    shortest = items.shape[1]
     for trend in range(TRENDS):
         board, scores, size = items[trend], values[trend], 0
         floor, floor_key = (
@@ -58,7 +60,8 @@ def _update(
             belongs = value > floor or (value == floor and keys[item] <= floor_key)
             if belongs and not (stayed and _holds(board, size, item)):
                 size = offer(scores, board, size, value, item, keys)
-        sizes[trend] = size
+        sizes[trend], shortest = size, min(shortest, size)
+    return shortest
 
 
 @inlined

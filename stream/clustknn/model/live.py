@@ -18,7 +18,7 @@ from clustknn.settings import ModelSettings
 
 __all__ = ["VISIT_GAP", "Explanation", "Lists", "Model", "Segment"]
 
-_USERS_AT_ONCE = 32
+_USERS_AT_ONCE = 64
 """Enough to spread the cost of calling the kernels, and few enough that their tables stay in the cache."""
 
 _PREDICTED_AT_ONCE = 1024

@@ -16,7 +16,7 @@ from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import WIDTH, add, clear, combine, dot, inlined
-from clustknn.model.sequels import BEFORE, BESIDE, LATER, LINK_UNIT, NEXT, Sequels
+from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels
 from clustknn.model.tally import COUNT
 from clustknn.model.traits import BIAS, ITEM_DOUBT, USER_DOUBT, Basis, cell_residual
 
@@ -25,11 +25,14 @@ RECALLED = 256
 
 MID_VISIT, RETURNING, FIRST_TIME = range(3)
 REGIMES = 3
+"""The situations that a user can be in, each of which has weights of its own."""
 
-CONSTANT, ITEM, USER, TASTE, NEARBY, LAST_ERROR, RECENT_ERRORS, OLDER_ERRORS, LAST_RATING, RECENT_RATINGS = (
-    range(10)
-)
+CONSTANT, ITEM, USER, TASTE, NEARBY = range(5)
+LAST_ERROR, RECENT_ERRORS, OLDER_ERRORS, LAST_RATING, RECENT_RATINGS = range(5, 10)
 PARTS = 10
+"""The parts of a prediction: 1, the two biases, θ · traits, the user's errors on the item's closest
+sequels, and fading means of their latest errors and ratings."""
+
 DEFAULT_BLEND = np.array(
     [
         [0, 1, 1, 0.9, 0.3, 0.05, 0.3, 0.2, 0, 0],
@@ -63,31 +66,29 @@ def fit_tastes(histories: Histories, traits: Floats, cells: Cells, totals: Ints,
     users = len(first)
     regimes, vectors = np.full(users, FIRST_TIME), np.zeros((users, WIDTH), np.float32)
     parts, errors = np.zeros((users, PARTS), np.float32), np.zeros((users, RECALLED), np.float32)
-    design, spare = np.empty((RECALLED, WIDTH), np.float32), np.empty(RECALLED, np.float32)
-    steps = np.empty((2, WIDTH), np.float32)
+    design, ratings = np.empty((RECALLED, WIDTH), np.float32), np.empty(RECALLED, np.float32)
+    steps, moves = np.empty((2, WIDTH), np.float32), np.empty(RECALLED, np.float32)
     for user in range(users):
         size, misfits = min(last[user] - first[user], RECALLED), errors[user]
         parts[user, CONSTANT] = 1
         if size == 0:
             continue
-        regimes[user] = (
-            MID_VISIT if histories.at[user] - rows[last[user] - 1]["time"] < VISIT_GAP else RETURNING
-        )
+        quiet = histories.at[user] - rows[last[user] - 1]["time"]
+        regimes[user] = MID_VISIT if quiet < VISIT_GAP else RETURNING
         level = 0.0
         for back in range(size):
             _traits_without_own(design, back, histories, user, traits, cells, totals, basis)
-            spare[back] = (rows[last[user] - 1 - back]["rating"] - basis.mean) / basis.spread
-            level += spare[back] - design[back, BIAS]
+            ratings[back] = (rows[last[user] - 1 - back]["rating"] - basis.mean) / basis.spread
+            level += ratings[back] - design[back, BIAS]
         level /= size + USER_DOUBT
         for back in range(size):
-            spare[back] -= level
-            misfits[back] = spare[back] - design[back, BIAS]
+            ratings[back] -= level
+            misfits[back] = ratings[back] - design[back, BIAS]
         parts[user, USER] = level
-        parts[user, LAST_RATING], parts[user, RECENT_RATINGS], _ = _fading_means(spare, size)
-        _ridge(design, misfits, size, vectors, user, steps, spare)
-        parts[user, LAST_ERROR], parts[user, RECENT_ERRORS], parts[user, OLDER_ERRORS] = _fading_means(
-            misfits, size
-        )
+        parts[user, LAST_RATING], parts[user, RECENT_RATINGS], _ = _fading_means(ratings, size)
+        _ridge(design, misfits, size, vectors, user, steps, moves)
+        short, medium, long = _fading_means(misfits, size)
+        parts[user, LAST_ERROR], parts[user, RECENT_ERRORS], parts[user, OLDER_ERRORS] = short, medium, long
     return Tastes(regimes, vectors, parts, errors)
 
 
@@ -168,7 +169,6 @@ def pair_parts(
     """The parts of the prediction for each pair. `slots` is all zeros, one for each item, and is left so."""
     items, first, last = histories.items, histories.first, histories.last
     _, vectors, user_parts, errors = tastes
-    starts, neighbours, links = sequels
     parts = np.empty((len(owners), PARTS), np.float32)
     for pair, user in enumerate(owners):
         size, target = min(last[user] - first[user], RECALLED), targets[pair]
@@ -177,24 +177,29 @@ def pair_parts(
                 slots[items[last[user] - 1 - back]] = back + 1
         for part in range(PARTS):
             parts[pair, part] = user_parts[user, part]
-        total = weights = 0.0
-        if target + 1 < len(starts):
-            for link in range(
-                np.uint64(starts[target]), np.uint64(min(starts[target + 1], starts[target] + _NEARBY))
-            ):
-                slot = slots[np.uint32(neighbours[link])]
-                closeness = np.int64(
-                    links[link, NEXT] + links[link, LATER] + links[link, BESIDE] + links[link, BEFORE]
-                )
-                weight = closeness * closeness * (slot > 0)
-                total += weight * errors[user, np.uint32(max(slot - 1, 0))]
-                weights += weight
         parts[pair, ITEM], parts[pair, TASTE] = traits[target, BIAS], dot(vectors, user, traits, target)
-        parts[pair, NEARBY] = total / (weights + _NEARBY_DOUBT / LINK_UNIT**2)
+        parts[pair, NEARBY] = _nearby_error(sequels, target, slots, errors, user)
         if pair + 1 == len(owners) or owners[pair + 1] != user:
             for back in range(size):
                 slots[items[last[user] - 1 - back]] = 0
     return parts
+
+
+@inlined
+def _nearby_error(sequels: Sequels, item: int, slots: Positions, errors: Floats, user: int) -> float:
+    """The shrunk mean of the user's errors on the item's closest sequels, weighted by their links squared."""
+    starts, neighbours, links = sequels
+    if item + 1 >= len(starts):
+        return 0.0
+    total = weights = 0.0
+    for link in range(np.uint64(starts[item]), np.uint64(min(starts[item + 1], starts[item] + _NEARBY))):
+        slot, closeness = slots[np.uint32(neighbours[link])], 0
+        for relation in range(RELATIONS):
+            closeness += links[link, relation]
+        weight = closeness * closeness * (slot > 0)
+        total += weight * errors[user, np.uint32(max(slot - 1, 0))]
+        weights += weight
+    return total / (weights + _NEARBY_DOUBT / LINK_UNIT**2)
 
 
 @kernel

@@ -95,9 +95,8 @@ class Rehearsal:
     def _draw(self, eligible: Flags, quotas: Ints) -> Flags:
         """About a quota of the eligible events of each regime."""
         rates = quotas / np.maximum(np.bincount(self._regimes[eligible], minlength=REGIMES), 1)
-        return eligible & (
-            np.random.default_rng(self._settings.seed).random(len(eligible)) < rates[self._regimes]
-        )
+        draws = np.random.default_rng(self._settings.seed).random(len(eligible))
+        return eligible & (draws < rates[self._regimes])
 
     def _bounds(self) -> list[int]:
         """Where the steps begin and end. The events of one time are in one step, unseen by each other."""
@@ -107,6 +106,10 @@ class Rehearsal:
 
     def _prepare(self, start: int, end: int) -> None:
         self._state.refresh()
+        self._find_items(start, end)
+
+    def _find_items(self, start: int, end: int) -> None:
+        """An item is unknown until the state has learnt of it."""
         self._items[self._late[start:end]] = self._state.tally.items.find(self._changes["item"][start:end])
 
     def _scorer(self, events: Ints) -> Scorer:
@@ -131,11 +134,11 @@ class Rehearsal:
         users, places = np.nonzero(liked)
         order = np.argsort(-ranker.score(table, scorer.tastes.regimes, state.fitted.weights)[users])
         far = order[:, _CLOSE_RIVALS + _FAR_STRIDE // 2 :: _FAR_STRIDE]
-        rivals = users[:, None], np.hstack([order[:, :_CLOSE_RIVALS], far])
-        stakes = ((candidates != UNKNOWN) & ~liked)[rivals].astype(np.float32)
+        rivals = np.hstack([order[:, :_CLOSE_RIVALS], far])
+        stakes = ((candidates != UNKNOWN) & ~liked)[users[:, None], rivals].astype(np.float32)
         stakes[:, _CLOSE_RIVALS:] *= _FAR_STRIDE
-        rivals[1][:, -1], stakes[:, -1] = -1, _FAR_STRIDE
-        gaps = table[rivals[0], :, rivals[1]] - table[users, :, places][:, None]
+        rivals[:, -1], stakes[:, -1] = -1, _FAR_STRIDE
+        gaps = table[users[:, None], :, rivals] - table[users, :, places][:, None]
         return gaps, stakes, scorer.tastes.regimes[users]
 
     def _learn(self, start: int, end: int) -> None:
@@ -150,4 +153,4 @@ class Rehearsal:
         placements = self._state.assign(due, self._settings.algorithm)
         tally.learn(self._changes[start:end])
         tally.place(due, placements)
-        self._items[self._late[start:end]] = tally.items.find(self._changes["item"][start:end])
+        self._find_items(start, end)

@@ -24,7 +24,10 @@ Description = tuple[int, Keys, bool]
 """An item, its tags, and whether it is available."""
 
 _PATIENCE = 0.1
+"""As a share of the ratings of all tagged items."""
+
 _DRIFT = 0.01
+"""As a share of the ratings' spread."""
 
 
 class Fitted(NamedTuple):

@@ -83,8 +83,9 @@ class Tally:
 
     def due(self, users: Ints, sizes: Ints) -> Ints:
         """Which of these users, with so many ratings, are in no cluster or have doubled since placed."""
-        wanted = np.maximum(2 * self.members_of(users)["placed_with"], 1)
-        return np.flatnonzero((sizes >= wanted) & (self.centroids.clusters > 0))
+        if not self.centroids.clusters:
+            return np.zeros(0, np.int64)
+        return (sizes >= np.maximum(2 * self.members["placed_with"][self.users.find(users)], 1)).nonzero()[0]
 
     def learn(self, changes: Records) -> None:
         items, users = self._count(changes), self.users.find(changes["user"])
