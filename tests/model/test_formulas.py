@@ -231,8 +231,13 @@ def test_lift_compares_the_nearest_clusters_with_chance(untagged):
         counts[cell] = len(rows)
     items, own = rated_items(untagged)[::5], np.eye(24)[untagged.member(USER)[0]]
     table, latest = features_of(untagged, USER, items), [row[0] for row in untagged.history(USER)[::-1]]
+    says = np.interp([row[2] for row in untagged.history(USER)[::-1]], (1000, 3000), (0.2, 1))
     for view, fading in enumerate([np.ones(24), 0.8 ** np.arange(16)]):
-        cosines = fading @ (counts[latest[: len(fading)]] - own) / np.linalg.norm(counts, axis=0)
+        cosines = (
+            (fading * says[: len(fading)])
+            @ (counts[latest[: len(fading)]] - own)
+            / np.linalg.norm(counts, axis=0)
+        )
         weights = (cosines / cosines.max()) ** 4 * (cosines >= np.sort(cosines)[-20])
         chance = counts[items].sum(axis=1) * (weights @ counts.sum(axis=0)) / counts.sum()
         np.testing.assert_allclose(

@@ -103,6 +103,12 @@ def test_tags_that_come_after_the_snapshot_count_at_once():
     assert liked > disliked + 1
 
 
+def test_a_disliked_item_does_not_bring_in_its_kind():
+    world = shop(users=120)
+    world.ratings[STRANGER] = {1: (world.now, 5000), 4: (world.now, 4000), 5: (world.now, 1000)}
+    assert {item % 3 for item in world.recommend(STRANGER, 5)} == {1}
+
+
 def test_a_heavy_user_gets_a_full_list_of_what_is_left(settled):
     profile = {item: (settled.now + item, 4000) for item in range(5, 50_000)}
     with pytest.MonkeyPatch.context() as patch:
@@ -153,6 +159,7 @@ def test_a_model_without_members_has_no_user_and_no_small_cluster(settled):
     sizes = settled.model.cluster_sizes()
     assert (portable.clusters_of(np.arange(120)) == -1).all()
     assert sizes.min() < CROWD
+    assert portable.state.tally.centroids.entries()["count"].sum() == 120 * 24
     assert set(portable.state.tally.centroids.entries()["cluster"]) == set(np.flatnonzero(sizes >= CROWD))
     assert (lists_of(portable, settled).items[1:] % 3 == np.arange(120)[:, None] % 3).mean() > 0.8
 

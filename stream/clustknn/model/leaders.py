@@ -61,7 +61,7 @@ def _update(
             if belongs and not (stayed and _holds(board, size, item)):
                 size = offer(scores, board, size, value, item, keys)
         sizes[trend], shortest = size, min(shortest, size)
-    return shortest
+    return int(shortest)
 
 
 @inlined

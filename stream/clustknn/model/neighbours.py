@@ -16,11 +16,14 @@ VIEWS = 2
 
 _RECALLED = 64
 _FADING = 0.8 ** np.arange(16, dtype=np.float32)
+_LEAST_SAY = 0.2
+"""A rating at the bottom of the scale counts this much, and one from the middle up counts fully."""
+
 _FAVOURITES = 128
 
 
 @kernel
-def cosines(histories: Histories, cells: Cells) -> Floats:
+def cosines(histories: Histories, cells: Cells, marks: Ints) -> Floats:
     """By user, view and cluster: the cosine with the cluster's counts, times the user's own length."""
     rows, items, first, last, _, members, counted = histories
     totals = cells.totals
@@ -34,9 +37,11 @@ def cosines(histories: Histories, cells: Cells) -> Floats:
         for back in range(min(last[user] - first[user], _RECALLED)):
             row = last[user] - 1 - back
             mine = own if rows[row]["time"] <= counted else -1
-            _add_counts(whole, np.float32(1), cells, items[row], mine)
+            warmth = (rows[row]["rating"] - marks[0]) / (marks[2] - marks[0])
+            say = np.float32(min(_LEAST_SAY + 2 * warmth * (1 - _LEAST_SAY), 1.0))
+            _add_counts(whole, say, cells, items[row], mine)
             if back < len(_FADING):
-                _add_counts(recent, _FADING[back], cells, items[row], mine)
+                _add_counts(recent, say * _FADING[back], cells, items[row], mine)
         for cluster in range(k):
             whole[cluster] = max(whole[cluster], np.float32(0)) * scales[cluster]
             recent[cluster] = max(recent[cluster], np.float32(0)) * scales[cluster]

@@ -28,7 +28,7 @@ class Scorer:
     @cached_property
     def neighbourhood(self) -> tuple[Floats, Positions]:
         """For each user and view, every cluster's weight, and the nearest clusters."""
-        weights = neighbours.cosines(self.histories, self.cells)
+        weights = neighbours.cosines(self.histories, self.cells, self.tally.marks)
         return weights, neighbours.weigh(weights, self.neighbours)
 
     def parts(self, owners: Ints, items: Positions) -> Floats:

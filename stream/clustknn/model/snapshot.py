@@ -1,9 +1,10 @@
 """A model's state as named arrays, and back. Blank cells are left out and integers are narrowed."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from clustknn.model.arrays import Arrays, narrowed, starts_of
-from clustknn.model.centroids import ENTRY
+from clustknn.model.arrays import Arrays, Flags, narrowed, starts_of
+from clustknn.model.centroids import ENTRY, Centroids
 from clustknn.model.leanings import Leanings
 from clustknn.model.openers import Openers
 from clustknn.model.profiles import Records
@@ -25,10 +26,8 @@ def save(state: State, members: bool) -> Arrays:
     entries = tally.centroids.entries()
     if not members:
         shown = tally.cluster_sizes >= CROWD
-        entries, leanings = (
-            entries[shown[entries["cluster"]]],
-            leanings._replace(lifts=np.where(shown, leanings.lifts, 1)),
-        )
+        entries = _without_small_clusters(entries, shown)
+        leanings = leanings._replace(lifts=np.where(shown, leanings.lifts, 1))
         sequels = fitted.sequels.among(tally.totals[:, COUNT] >= CROWD)
         fitted = fitted._replace(sequels=sequels, favourites=fitted.favourites * shown[:, None])
     return _save_tally(tally, entries, members) | _save_fitted(fitted) | _save_catalogue(state, leanings)
@@ -38,6 +37,23 @@ def load(scale: Scale, arrays: Arrays) -> State:
     state = State(_load_tally(scale, arrays), _load_fitted(arrays), arrays["reserve"].astype(np.int32))
     _load_catalogue(state, arrays)
     return state
+
+
+def _without_small_clusters(entries: Records, shown: Flags) -> Records:
+    """Add each other cluster's cells to the shown one that is nearest by cosine. With none near, they go."""
+    if shown.all() or not shown.any():
+        return entries.compress(shown[entries["cluster"]])
+    items = int(entries["item"].max(initial=0)) + 1
+    counts = csr_array((entries["count"], (entries["cluster"], entries["item"])), (len(shown), items))
+    dots = (counts @ counts.T).toarray()
+    nearness = dots * shown / np.sqrt(np.maximum(dots.diagonal(), 1))
+    hosts = np.where(shown, np.arange(len(shown)), nearness.argmax(axis=1))
+    moved = entries[(shown | (nearness.max(axis=1) > 0))[entries["cluster"]]]
+    moved["cluster"] = hosts[moved["cluster"]]
+    merged = Centroids(len(shown))
+    merged.reserve(items)
+    merged.add(moved)
+    return merged.entries()
 
 
 def _save_tally(tally: Tally, entries: Records, members: bool) -> Arrays:

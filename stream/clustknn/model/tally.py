@@ -85,7 +85,8 @@ class Tally:
         """Which of these users, with so many ratings, are in no cluster or have doubled since placed."""
         if not self.centroids.clusters:
             return np.zeros(0, np.int64)
-        return (sizes >= np.maximum(2 * self.members["placed_with"][self.users.find(users)], 1)).nonzero()[0]
+        placed_with = self.members["placed_with"][self.users.find(users)]
+        return np.nonzero(sizes >= np.maximum(2 * placed_with, 1))[0]
 
     def learn(self, changes: Records) -> None:
         items, users = self._count(changes), self.users.find(changes["user"])
