@@ -20,7 +20,8 @@ down: install ## Stop what `make up` started; its data stays
 
 test: install-dev ## Run the tests against real servers; ARGS go to pytest
 	@$(LOCAL) install
-	$(BIN)/python -m pytest $(ARGS)
+	@$(BIN)/python -c "from clustknn_services.service import Settings, warm_up; warm_up(Settings())"
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: install-dev ## Check style, formatting, types and the direction of imports
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 """The sizes past which input is refused. Each is far above real use."""
 
 MESSAGE_BYTES = 256 * 1024
+NESTING = 200
+"""Fixed by pydantic's JSON parser."""
 ID_BYTES = 256
 TITLE_CHARACTERS = 4096
 TAGS_PER_ITEM = 2000

@@ -61,6 +61,8 @@ class Recommender(Advisor):
             settings = ModelSettings.model_validate({**given, "without": without})
         except ValidationError as error:
             raise UserError.of(error) from None
+        if settings.without and algorithm == "clustknn-classic":
+            raise UserError("without: clustknn-classic has no signals to leave out")
         if not (isinstance(recluster_interval, int | float) and recluster_interval > 0):
             raise UserError("recluster_interval must be a number of seconds above 0")
         super().__init__(MemoryStore(), settings)

@@ -76,6 +76,15 @@ def test_a_bad_message_is_refused_with_its_reason(message, reason):
     assert reason in REASONS
 
 
+def test_nesting_is_refused_just_past_the_stated_limit():
+    def nested(depth):
+        return json.dumps(GOOD | {"x": "@"}).replace('"@"', "[" * depth + "]" * depth).encode()
+
+    assert read(nested(limits.NESTING))
+    with pytest.raises(BadEvent, match="recursion limit"):
+        read(nested(limits.NESTING + 1))
+
+
 def test_a_record_time_is_held_to_the_same_rules():
     with pytest.raises(BadEvent, match="timestamp"):
         parse(json.dumps(GOOD).encode(), Scale(1, 5), -1, CLOCK)

@@ -29,6 +29,7 @@ class Damage(NamedTuple):
 def weather(storm, faults, report=lambda fault: None):
     miscounted = 0
     for fault in faults:
+        storm.traffic.flows()
         time.sleep(storm.draw.uniform(0, 1))
         fault(storm)
         storm.recovered()

@@ -5,6 +5,7 @@ import random
 import threading
 
 from tests.oracle import Oracle
+from tests.pipeline.harness import until
 
 START = 1_600_000_000_000
 USERS, ITEMS = 200, 150
@@ -16,14 +17,21 @@ class Traffic(threading.Thread):
         super().__init__(daemon=True)
         self.oracle, self.bad, self.sent, self.users = Oracle(), set(), 0, set()
         self._pipeline, self._draw = pipeline, random.Random(seed)
-        self._producer = pipeline.producer(**{"reconnect.backoff.max.ms": 500})
-        self._finished, self._failures = threading.Event(), []
+        self._producer = pipeline.producer(
+            **{"reconnect.backoff.max.ms": 500, "topic.metadata.refresh.interval.ms": 1000}
+        )
+        self._finished, self._reports = threading.Event(), []
 
     def run(self):
         while not self._finished.wait(10 / PER_SECOND):
             for _ in range(10):
                 self._next()
             self._producer.poll(0)
+
+    def flows(self):
+        """Wait until Kafka takes another message, so that no fault strikes a system at rest."""
+        delivered = len(self._reports)
+        until(lambda: len(self._reports) > delivered, "the test's own producer")
 
     def stop(self):
         self._finished.set()
@@ -32,7 +40,7 @@ class Traffic(threading.Thread):
         self.stop()
         self.join()
         assert self._producer.flush(120) == 0
-        assert not any(self._failures)
+        assert not any(self._reports)
 
     def _next(self):
         draw = self._draw
@@ -71,5 +79,5 @@ class Traffic(threading.Thread):
         self.sent += 1
         topic = self._pipeline.settings.topic
         self._producer.produce(
-            topic, message, on_delivery=lambda error, _: self._failures.append(error), **where
+            topic, message, on_delivery=lambda error, _: self._reports.append(error), **where
         )
