@@ -170,19 +170,14 @@ def bisecting(table: RatingTable) -> Iterator[Row]:
 
     peers = [measured(partial(scikit, rule)) for rule in ("biggest_inertia", "largest_cluster")]
     theirs, their_inertia = np.min(peers, axis=0)
-    as_in_snapshots = partial(bisect, sparse.csr_array(matrix), CLUSTERS, 0)
-    for how, cluster in (
-        ("default trials", as_in_snapshots),
-        ("one trial", partial(as_in_snapshots, trials=1)),
-    ):
-        ours, our_inertia = measured(cluster)
-        yield Race(ours, theirs).row(
-            f"bisecting k-means, k={CLUSTERS}, {how}, inertia {our_inertia:,.1f}",
-            f"scikit-learn `BisectingKMeans`, one trial, inertia {their_inertia:,.1f}",
-            2,
-            5,
-            fair=our_inertia <= their_inertia,
-        )
+    ours, our_inertia = measured(partial(bisect, sparse.csr_array(matrix), CLUSTERS, 0))
+    yield Race(ours, theirs).row(
+        f"bisecting k-means, k={CLUSTERS}, one trial a split, inertia {our_inertia:,.1f}",
+        f"scikit-learn `BisectingKMeans`, likewise, inertia {their_inertia:,.1f}",
+        2,
+        5,
+        fair=our_inertia <= their_inertia,
+    )
 
 
 def snapshot(table: RatingTable) -> Iterator[Row]:

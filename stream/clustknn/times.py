@@ -14,6 +14,7 @@ Timestamp = float | str | datetime | np.datetime64
 SECONDS_BELOW = 10**11
 """A smaller number is in seconds and a larger one in milliseconds: as seconds, it is the year 5138."""
 
+NUMBERS = (int, float, np.integer, np.floating)
 MOST_AHEAD = 60 * 60 * 1000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -26,7 +27,7 @@ def now() -> int:
 
 def to_millis(value: object) -> int:
     """Read epoch seconds, epoch milliseconds, RFC 3339 text, a `datetime` with a zone or a `datetime64`."""
-    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
+    if isinstance(value, NUMBERS) and not isinstance(value, bool):
         if not 0 < value < 1e18:
             raise BadEvent("timestamp", "must be a finite time after the start of 1970")
         return round(float(value) * 1000 if value < SECONDS_BELOW else value)

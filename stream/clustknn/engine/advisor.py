@@ -82,7 +82,8 @@ class Advisor:
         distinct, owners = np.unique(keyed(column(users, "users"), "user_id")[0], return_inverse=True)
         with self._about(distinct, at) as question:
             found = question.lists(n)
-        return [found[owner].copy() for owner in owners.tolist()]
+        own = [found[owner] for owner in owners.tolist()]
+        return own if len(own) == len(found) else list(map(list.copy, own))
 
     def recommend_for(
         self,

@@ -11,7 +11,7 @@ from clustknn.events import ItemEvent, UserEvent, thousandths
 from clustknn.ids import key_of, keyed, one_of_each_type
 from clustknn.model.profiles import ROW, Keys, Records
 from clustknn.scale import MILLI, Scale
-from clustknn.times import checked_times
+from clustknn.times import NUMBERS, checked_times
 
 Column = Any
 """A list, a NumPy array, or a column of a data frame."""
@@ -61,7 +61,7 @@ def column(values: Column, name: str) -> NDArray[Any]:
 
 
 def checked_rating(value: object, scale: Scale) -> int:
-    if not isinstance(value, int | float | np.integer | np.floating) or isinstance(value, bool):
+    if not isinstance(value, NUMBERS) or isinstance(value, bool):
         raise BadEvent("rating", f"must be a number, not {type(value).__name__}")
     return thousandths(value.item() if isinstance(value, np.generic) else value, scale)
 

@@ -44,6 +44,9 @@ class Follower:
             if snapshot_id != self.snapshot_id:
                 self._load()
                 continue
+            if [page.head for page in pages] == self.positions:
+                self.void = self._just_loaded = False
+                return
             connected = [self._fold(shard, page) for shard, page in enumerate(pages)]
             if not all(connected) and not self._just_loaded:
                 # The store went back in time, and took this model's past with it.

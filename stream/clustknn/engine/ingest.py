@@ -45,7 +45,7 @@ def plan(store: Store, follower: Follower, batch: Batch) -> Plan:
     before = Profiles.unpack(events.users, stored.packed)
     merged = merge(before, events, limits.ITEMS_PER_USER)
 
-    outcomes = np.full(len(batch.users) + len(batch.item_events), UNCHANGED, np.int8)
+    outcomes = np.zeros(len(batch.users) + len(batch.item_events), np.int8)
     outcomes[order] = merged.outcomes
     for event in (outcomes == OVER_LIMIT).nonzero()[0].tolist():
         refused[event] = BadEvent("limit", f"a user may rate at most {limits.ITEMS_PER_USER:,} items")

@@ -1,6 +1,8 @@
 """Lists as people get them: with ids in place of keys, and as the JSON that Redis and the API serve."""
 
-from collections.abc import Iterable
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -19,9 +21,22 @@ def recommendations(lists: Lists, catalogue: Catalogue) -> list[list[Recommendat
     # All lists in one pass, with no Python call for each item. An unused cell has no id and is cut off.
     ids = map(catalogue.ids.get, lists.items.ravel().tolist())
     fields = zip(ids, lists.scores.ravel().tolist(), lists.predicted.ravel().tolist(), strict=True)
-    cells: list[Any] = list(map(tuple.__new__, repeat(Recommendation), fields))
     width = lists.items.shape[1]
-    return [cells[user * width : user * width + size] for user, size in enumerate(lists.sizes.tolist())]
+    with _collector_paused():
+        cells: list[Any] = list(map(tuple.__new__, repeat(Recommendation), fields))
+        return [cells[user * width : user * width + size] for user, size in enumerate(lists.sizes.tolist())]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """So many new tuples would set off searches of the whole heap for cycles, and they can be in none."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def rounded(lists: Lists) -> Lists:

@@ -62,7 +62,9 @@ class Question(NamedTuple):
         if width > _FIRST_TIER:
             for user, items in enumerate(lists):
                 self._deepen(items, self.profiles.take(np.array([user])), width, tag_key, excluded)
-        return [items[offset:width] for items in lists]
+        for items in lists:
+            del items[width:], items[:offset]
+        return lists
 
     def ratings(self) -> dict[str, float]:
         ids = self.follower.catalogue.ids

@@ -18,7 +18,7 @@ Rows = tuple[Ints, NDArray[np.uint32], Floats, Doubles]
 """A sparse matrix as row starts, columns and values, and each row's squared length."""
 
 
-def bisect(matrix: csr_array, k: int, seed: int, trials: int = 2) -> Ints:
+def bisect(matrix: csr_array, k: int, seed: int, trials: int = 1) -> Ints:
     """Label each row with one of `min(k, rows)` clusters, none of them empty.
 
     Each split is the best of `trials` runs of 2-means, by the sum of squared distances to the

@@ -78,7 +78,7 @@ def _draft(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> Sta
         sample.starts, sample.rows, placement.PRESENCE[settings.algorithm], spread
     )
     vectors = csr_array((values, items, sample.starts), (users, len(keys)))
-    placements["cluster"] = bisect(vectors, tally.centroids.clusters, settings.seed, trials=1)
+    placements["cluster"] = bisect(vectors, tally.centroids.clusters, settings.seed)
     tally.place(sample, placements)
 
     low, _, high = tally.marks.tolist()

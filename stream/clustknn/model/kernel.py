@@ -1,7 +1,9 @@
 """The one way that inner loops are compiled."""
 
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,9 +14,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, so that loops vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
+# A cached kernel holds copies of the helpers and constants that it uses, but numba looks only at whether
+# the kernel's own file has changed. So the name that it is cached under depends on all of these files.
+_EDITION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, and keep the machine code on disk for later processes."""
+    function.__qualname__ += f"_{_EDITION}"
     compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
 

@@ -5,7 +5,7 @@ ratings are thousandths.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,9 +41,8 @@ class Profiles(NamedTuple):
 
     @classmethod
     def unpack(cls, users: Keys, packed: Sequence[bytes]) -> Self:
-        starts = np.zeros(len(packed) + 1, np.int64)
-        starts[1:] = [len(profile) // ROW.itemsize for profile in packed]
-        return cls(users, starts.cumsum(), np.frombuffer(bytearray().join(packed), ROW))
+        starts = np.array([0, *accumulate([len(profile) // ROW.itemsize for profile in packed])], np.int64)
+        return cls(users, starts, np.frombuffer(bytearray().join(packed), ROW))
 
     @classmethod
     def joined(cls, parts: Sequence["Profiles"]) -> Self:
@@ -56,8 +55,7 @@ class Profiles(NamedTuple):
         return cls(*_grouped(users, rows, order))
 
     def pack(self) -> list[bytes]:
-        data, bounds = self.rows.view(np.uint8).data, (self.starts * ROW.itemsize).tolist()
-        return [data[start:end].tobytes() for start, end in pairwise(bounds)]
+        return [self.rows[start:end].tobytes() for start, end in pairwise(self.starts.tolist())]
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -68,7 +66,7 @@ class Profiles(NamedTuple):
 
     def rated(self) -> "Profiles":
         """The same users without their markers, which is the only form that the model accepts."""
-        return Profiles(self.users, *_rated(self.starts, self.rows))
+        return Profiles(self.users, *_rated(self.starts, self.rows)) if _markers(self.rows) else self
 
 
 @kernel
@@ -99,12 +97,15 @@ def _take(starts: Keys, rows: Records, positions: Keys) -> tuple[Keys, Records]:
 
 
 @kernel
-def _rated(starts: Keys, rows: Records) -> tuple[Keys, Records]:
-    markers = 0
+def _markers(rows: Records) -> int:
+    count = 0
     for row in range(len(rows)):
-        markers += rows[row]["rating"] <= FORGOTTEN
-    if not markers:
-        return starts, rows
+        count += rows[row]["rating"] <= FORGOTTEN
+    return count
+
+
+@kernel
+def _rated(starts: Keys, rows: Records) -> tuple[Keys, Records]:
     new_starts = np.zeros(len(starts), np.int64)
     kept = np.empty(len(rows), rows.dtype)
     size = 0

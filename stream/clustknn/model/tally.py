@@ -85,8 +85,7 @@ class Tally:
         """Which of these users, with so many ratings, are in no cluster or have doubled since placed."""
         if not self.centroids.clusters:
             return np.zeros(0, np.int64)
-        placed_with = self.members["placed_with"][self.users.find(users)]
-        return np.nonzero(sizes >= np.maximum(2 * placed_with, 1))[0]
+        return _due(self.members, self.users.find(users), sizes)
 
     def learn(self, changes: Records) -> None:
         items, users = self._count(changes), self.users.find(changes["user"])
@@ -128,6 +127,16 @@ class Tally:
         _add_to_items(changes, items, self.marks, self.totals, self.overall, self.trends, self.epoch)
         self.touch(items)
         return items
+
+
+@kernel
+def _due(members: Records, users: Positions, sizes: Ints) -> Ints:
+    due, count = np.empty(len(users), np.int64), 0
+    for n in range(len(users)):
+        if sizes[n] >= max(2 * members[users[n]]["placed_with"], 1):
+            due[count] = n
+            count += 1
+    return due[:count]
 
 
 @kernel

@@ -24,7 +24,7 @@ class MemoryStore:
 
     def profiles(self, users: Keys) -> Stored:
         found = [self._profiles.get(user, _UNKNOWN) for user in users.tolist()]
-        return Stored([each[0] for each in found], [each[1] for each in found], [each[2] for each in found])
+        return Stored(*map(list, zip(*found, strict=True))) if found else Stored([], [], [])
 
     def descriptions(self, items: Sequence[int]) -> list[bytes]:
         return [self._descriptions.get(item, b"") for item in items]
