@@ -2,7 +2,7 @@
 
 BIN := .venv/bin
 LOCAL := PYTHONPATH=deploy $(BIN)/python -m local
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: help demo up down test lint format install install-dev install-bench constraints
 

@@ -49,7 +49,10 @@ def test_ctrl_c_stops_everything_and_deletes_the_data():
         for line in demo.stdout:
             output += line
             if line.startswith("✓ Prometheus"):
-                demo.send_signal(signal.SIGINT)
+                break
+        # Once only: a line that is interrupted as it is printed may be printed again.
+        demo.send_signal(signal.SIGINT)
+        output += demo.stdout.read()
     assert "✓ Stopped" in output
     assert "Traceback" not in output
     assert [is_free(port) for port in ports_in(output)] == [True] * 2
