@@ -1,4 +1,4 @@
-"""One running pipeline with the API on it, which the tests of this folder share."""
+"""A running pipeline with the API on it. Tests add users to it, so each module gets its own."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from tests.api import world
 from tests.pipeline.harness import Pipeline
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def pipeline(kafka, redis_server, tmp_path_factory):
     """Its snapshot holds the whole of `world`, and no worker runs, so no other comes between two requests."""
     folder = tmp_path_factory.mktemp("api")
@@ -20,7 +20,7 @@ def pipeline(kafka, redis_server, tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def api(pipeline):
     with world.Client(pipeline, pipeline.start("api")) as client:
         client.wait_until_ready()
