@@ -1,4 +1,5 @@
 import doctest
+import gc
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -187,6 +188,14 @@ def test_history_may_come_before_during_or_after_live_events():
         profiles = [list(rec.ratings(user).items()) for user in table.user_ids]
         results.append((profiles, ids(rec.recommend("stranger", 20)), ids(rec.recommend(table.user_ids[0]))))
     assert results[0] == results[1] == results[2]
+
+
+def test_the_garbage_collector_stays_on_when_another_thread_resumes_it_in_mid_call(rec, monkeypatch):
+    rec.rate("u", "i", 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", lambda: False)
+        rec.recommend("v")
+    assert gc.isenabled()
 
 
 def test_threads_may_share_one(rec):

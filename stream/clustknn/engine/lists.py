@@ -30,8 +30,9 @@ def recommendations(lists: Lists, catalogue: Catalogue) -> list[list[Recommendat
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """So many new tuples would set off searches of the whole heap for cycles, and they can be in none."""
-    enabled = gc.isenabled()
-    gc.disable()
+    # Only a thread that will turn it on again may turn it off, or two at once could leave it off for good.
+    if enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:
