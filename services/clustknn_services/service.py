@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from clustknn.errors import UserError
+from clustknn.errors import EXIT_NEEDS_OPERATOR, UserError
 from clustknn_services import logs, metrics
 from clustknn_services.logs import log
 from clustknn_services.outage import Outage
@@ -18,7 +18,6 @@ from clustknn_services.settings import Settings
 METRICS_PORTS = {"consumer": 9401, "recluster": 9402, "scorer": 9403}
 RETRY_SECONDS = 0.5
 REMINDER_SECONDS = 30
-EXIT_NEEDS_OPERATOR = 2
 
 
 class Stop:
@@ -150,7 +149,7 @@ def warm_up(settings: Settings) -> None:
         model.describe(0, tags=["tag"])
         model.predict(first, 0)
         model.recommend(first)
-    # Batches are many small objects that die young. Looking among them for cycles is a tenth of the work.
+    # Batches are many small objects that die young. Looking among them for cycles would find none.
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from clustknn.errors import UserError
+from clustknn.errors import EXIT_NEEDS_OPERATOR, UserError
 from clustknn_services import logs
 from clustknn_services.logs import log
-from clustknn_services.service import EXIT_NEEDS_OPERATOR, METRICS_PORTS, Stop, reported, warm_up
+from clustknn_services.service import METRICS_PORTS, Stop, reported, warm_up
 from clustknn_services.settings import Settings
 
 GRACE_SECONDS = 15

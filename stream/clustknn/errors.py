@@ -5,6 +5,9 @@ from typing import Self
 
 from pydantic import ValidationError
 
+EXIT_NEEDS_OPERATOR = 2
+"""The exit status after a `UserError`. `clustknn run` does not restart a service that ends with it."""
+
 REASONS = ("json", "type", "user_id", "item_id", "rating", "timestamp", "title", "tags", "available", "limit")
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from clustknn.errors import UserError
+from clustknn.errors import EXIT_NEEDS_OPERATOR, UserError
 from clustknn_services.cli import api, events, model, recommend, replay, services, source, state, study
 from clustknn_services.cli.common import err
 
@@ -25,7 +25,7 @@ def main() -> None:
         app(prog_name="clustknn")
     except UserError as error:
         err.print(f"error: {error}")
-        sys.exit(2)
+        sys.exit(EXIT_NEEDS_OPERATOR)
     except OSError as error:
         err.print(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        sys.exit(2)
+        sys.exit(EXIT_NEEDS_OPERATOR)

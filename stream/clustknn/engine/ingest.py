@@ -13,7 +13,7 @@ from clustknn.errors import BadEvent
 from clustknn.events import ItemEvent
 from clustknn.ids import key_of
 from clustknn.model.merge import APPLIED, OVER_LIMIT, UNCHANGED, Merged, Outcomes, merge
-from clustknn.model.profiles import FORGOTTEN, Keys, Profiles
+from clustknn.model.profiles import FORGOTTEN, Keys, Profiles, Records
 from clustknn.store.base import (
     Commit,
     DescriptionWrite,
@@ -139,7 +139,7 @@ def _commits(
 
 
 def _placed(
-    follower: Follower, rated: Profiles, users: Keys, placements: Keys, merged: Merged
+    follower: Follower, rated: Profiles, users: Keys, placements: Records, merged: Merged
 ) -> Placed | None:
     # Only a user who is written has their version checked, so only they can be placed safely.
     if not len(users) or follower.void or not (written := merged.changed[users]).any():
