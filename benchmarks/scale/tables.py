@@ -78,7 +78,10 @@ def _redis(run: Run) -> Iterator[tuple[str, str]]:
 
     yield "Redis, MB in all", figure(run.memory.used / 1e6)
     yield "Redis, bytes a rating: all but lists and snapshot", figure(run.memory.state / run.ratings)
-    yield "Redis, bytes a rating: profiles", share(run.ratings, "bodies", "tails")
-    yield "Redis, bytes a user: id and queues", share(run.users, "users", "fresh", "later", "claimed")
+    yield "Redis, bytes a rating: profiles", share(run.ratings, "profiles")
+    yield (
+        "Redis, bytes a user: key, id and queues",
+        share(run.users, "keys", "users", "fresh", "later", "claimed"),
+    )
     yield "Redis, bytes a user: list", figure(run.memory.lists / run.users)
     yield "Redis, bytes an item: id and description", share(run.items, "items", "descriptions")

@@ -1,9 +1,7 @@
 """The one boundary where outside ids become keys."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from clustknn.errors import BadEvent
 Id = str | int
 
 _ID_TYPES = (str, int, np.integer)
-_REMEMBERED = 1 << 16
+_REMEMBERED = 1 << 18
 
 
 def checked_id(value: object, field: str) -> str:
@@ -28,34 +26,40 @@ def checked_id(value: object, field: str) -> str:
     return text
 
 
-@lru_cache(maxsize=_REMEMBERED)
-def key_of(text: str) -> int:
-    """A signed 64-bit hash. It is cryptographic, so nobody can pick an id that collides with another's."""
+def _hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+class _Memo(dict[Any, int]):
+    """Starts afresh when it is full. On a large stream a hit costs half of one in `functools.lru_cache`."""
+
+    def __init__(self, function: Callable[[Any], int]) -> None:
+        self._function = function
+
+    def __missing__(self, value: Any) -> int:
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        self[value] = key = self._function(value)
+        return key
+
+
+key_of: Callable[[str], int] = _Memo(_hash).__getitem__
+"""A signed 64-bit hash. It is cryptographic, so nobody can pick an id that collides with another's."""
+
+_checked_key = _Memo(lambda value: _hash(checked_id(value, "id"))).__getitem__
 
 
 def keys_of(texts: Iterable[str]) -> NDArray[np.int64]:
     return np.fromiter(map(key_of, texts), np.int64)
 
 
-def one_of_each_type(values: Sequence[Any] | NDArray[Any]) -> list[Any]:
-    return [next(value for value in values if type(value) is kind) for kind in set(map(type, values))]
-
-
-def keyed(values: Sequence[Any] | NDArray[Any], field: str) -> tuple[NDArray[np.int64], dict[int, str]]:
-    """Check a column of ids. Returns the key of each, and the id of each distinct key."""
-    if isinstance(values, np.ndarray):
-        values = values.tolist()
-    # 1.0 and True would hide behind an equal 1 in the dictionary below.
-    for value in one_of_each_type(values):
-        checked_id(value, field)
-    distinct = dict.fromkeys(values)
-    found = list(map(_key_and_text, distinct, repeat(field)))
-    keys = {value: key for value, (key, _) in zip(distinct, found, strict=True)}
-    return np.fromiter(map(keys.__getitem__, values), np.int64, len(values)), dict(found)
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def _key_and_text(value: Id, field: str) -> tuple[int, str]:
-    text = checked_id(value, field)
-    return key_of(text), text
+def keyed(column: NDArray[Any], field: str) -> tuple[NDArray[np.int64], Sequence[Id]]:
+    """Check a column of ids. Returns the key of each, and the ids as plain strings and integers."""
+    values = column.tolist()
+    # In a dictionary, 1.0 and True would pass for an equal 1.
+    if column.dtype.kind not in "iuU" and not set(map(type, values)) <= {str, int}:
+        values = [checked_id(value, field) for value in values]
+    try:
+        return np.fromiter(map(_checked_key, values), np.int64, len(values)), values
+    except BadEvent as error:
+        raise BadEvent(field, error.detail) from None

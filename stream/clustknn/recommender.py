@@ -188,9 +188,11 @@ class Recommender(Advisor):
             raise error
         self._store.commit(plan.commits)
 
-        lengths = [len(write.after) // ROW.itemsize for commit in plan.commits for write in commit.profiles]
-        self._longest_profile = max([self._longest_profile, *lengths])
-        items = len(self._follower.catalogue.ids) + len(batch.item_ids) + len(batch.item_events)
+        items = len(self._follower.catalogue.ids) + len(batch.item_events)
+        for commit in plan.commits:
+            items += len(commit.entry.item_ids)
+            for write in commit.profiles:
+                self._longest_profile = max(self._longest_profile, len(write.after) // ROW.itemsize)
         self._room = min(
             _MOST_HELD, limits.ITEMS_PER_USER - self._longest_profile, limits.CATALOGUE_ITEMS - items
         )

@@ -8,6 +8,7 @@ import pytest
 from clustknn import limits, times
 from clustknn.engine.delivery import Delivery, Span
 from clustknn.engine.follower import Follower
+from clustknn.engine.recluster import recluster
 from clustknn.engine.verify import verify
 from tests.engine.rig import SETTINGS, START, crowd, describe, forget, rate, stored_ratings
 
@@ -95,6 +96,47 @@ def test_two_consumers_that_race_for_one_user_both_land(redis_store, monkeypatch
         "jaws": 4,
     }
     assert verify(redis_store, SETTINGS).differences == []
+
+
+def _logged_ids(store):
+    _, pages = store.read_log([0] * store.shards)
+    return [list(logged.entry.item_ids.values()) for page in pages for logged in page.entries]
+
+
+def test_a_consumer_names_an_item_once_in_each_shard(redis_store):
+    events = [rate("ann", "heat", 5, 1), rate("ann", "heat", 4, 2), rate("bob", "heat", 3, 3)]
+    delivery = consumer(redis_store)
+    for n in range(3):
+        assert delivery.deliver(span(events, n, n + 1))
+    assert sorted(_logged_ids(redis_store)) == [[], ["heat"], ["heat"]]
+
+
+@pytest.mark.parametrize("others_went_on", [False, True])
+def test_an_id_that_redis_lost_is_committed_again(redis_store, others_went_on):
+    delivery, client = consumer(redis_store), redis_store.server.client
+    delivery.deliver(span([rate("ann", "up", 2)], partition=2))
+    saved = {key: client.dump(key) for key in redis_store.namespace.keys()}
+    delivery.deliver(span([rate("ann", "heat", 5, 1)]))
+    for key in set(redis_store.namespace.keys()):
+        client.delete(key)
+    for key, value in saved.items():
+        client.restore(key, 0, value)
+    if others_went_on:
+        consumer(redis_store).deliver(span([rate("ann", "jaws", 1)], partition=3))
+
+    # Another partition, so that no offset shows what was lost.
+    assert delivery.deliver(span([rate("ann", "heat", 4, 2)], partition=1))
+    assert "heat" in set(redis_store.item_ids())
+    assert stored_ratings(redis_store)["ann", "heat"] == (4, START + 2)
+
+
+def test_a_consumer_goes_on_after_its_last_commit_is_trimmed_away(redis_store):
+    idle, events = consumer(redis_store), [rate("ann", "heat", 5, 1), rate("ann", "heat", 4, 2)]
+    idle.deliver(span(events, 0, 1))
+    consumer(redis_store).deliver(span([rate("ann", "up", 2)], partition=1))
+    recluster(redis_store, SETTINGS)
+    assert idle.deliver(span(events, 1))
+    assert (idle.applied, verify(redis_store, SETTINGS)) == (2, ([], 1, 2))
 
 
 def test_a_consumer_that_is_still_on_an_old_topic_cannot_move_the_new_ones_offsets(redis_store):

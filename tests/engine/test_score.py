@@ -191,4 +191,6 @@ def test_a_forgotten_user_leaves_one_hashed_marker_and_nothing_else(redis_store)
     apply(redis_store, [rate(user, "i1", 5, 500)])
     left = every_byte(redis_store.server, redis_store.namespace.name)
     assert user.encode() not in left
-    assert left.count(key_of(user).to_bytes(8, "little", signed=True)) == 1
+    assert left.count(key_of(user).to_bytes(8, "little", signed=True)) == 2, (
+        "the marker, and its entry in `keys`"
+    )

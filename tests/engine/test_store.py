@@ -1,5 +1,7 @@
 """The contract that the memory store, Redis and Redis Cluster all keep."""
 
+import random
+
 import numpy as np
 
 from clustknn.engine import scan
@@ -20,6 +22,7 @@ from tests.engine.rig import (
     stored_ratings,
     unrate,
 )
+from tests.oracle import Oracle
 
 
 def test_an_unknown_user_reads_as_empty_and_is_not_created(store):
@@ -57,6 +60,18 @@ def test_ids_of_any_text_come_back_as_they_were(store):
     ids = ["a b", "{x}", "a/b:c", "日本語", "\x00", "nul\x00l", "=1+1", "*"]
     apply(store, [rate(each, each, 3) for each in ids])
     assert stored_ratings(store).keys() == {(each, each) for each in ids}
+
+
+def test_a_profile_stays_whole_as_it_grows_and_shrinks_past_the_sizes_of_its_parts(store):
+    oracle, chance, time = Oracle(), random.Random(0), 0
+    for size in 31, 1, 1, 94, 1, 1, 130, 32, 0, 128, 0, 5:
+        events = [rate("ann", time + n, 3, time + n) for n in range(size)] or [forget("ann", time - 20)]
+        time += size
+        for batch in events, [rate("ann", chance.randrange(time), 5, chance.randrange(time))]:
+            apply(store, batch)
+            for event in batch:
+                oracle.apply(event)
+            assert stored_ratings(store) == oracle.ratings()
 
 
 def test_only_the_first_of_two_snapshots_is_published(store):

@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from clustknn.model.scoring import Scorer
 from tests.model.world import DAY, START, STRANGER, World, shop
 
 ALGORITHMS = pytest.mark.parametrize("algorithm", ["clustknn", "clustknn-classic"])
@@ -79,7 +78,7 @@ def test_groups_of_opposite_taste_get_different_lists(algorithm, each):
 
 def test_a_user_alone_in_a_cluster_learns_nothing_from_their_own_centroid():
     world = world_of([{item: 1 + item % 5 for item in range(10)}, {20: 3}]).recluster()
-    tastes = Scorer(world.state, world.state.histories(world.profiles(0), world.now), 20).tastes
+    tastes = world.reading(0).tastes
     assert world.model.cluster_sizes().tolist() == [1, 1]
     np.testing.assert_allclose(tastes.vectors, 0, atol=0.01)
 

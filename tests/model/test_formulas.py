@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 from clustknn.model import features as f
-from clustknn.model import predictor
+from clustknn.model import predictor, scoring
 from clustknn.model.live import VISIT_GAP
 from clustknn.model.openers import DEBUT, RETURN
-from clustknn.model.scoring import Scorer
 from clustknn.model.sequels import BEFORE, BESIDE, LATER, LINK_UNIT, NEXT, RELATIONS
 from clustknn.model.timeline import Timeline
 from clustknn.model.traits import BIAS, FIRST_AXIS
@@ -20,14 +19,11 @@ from tests.model.world import STRANGER, shop
 USER = 7
 
 
-def scorer_of(world, user, at=None):
-    histories = world.state.histories(world.profiles(user), world.now if at is None else at)
-    return Scorer(world.state, histories, world.settings.neighbours)
-
-
 def features_of(world, user, items, at=None):
-    return scorer_of(world, user, at).features(
-        np.array([[world.position(item) for item in items]], np.int32)
+    return scoring.features_of(
+        world.state.tables(),
+        world.reading(user, at),
+        np.array([[world.position(item) for item in items]], np.int32),
     )[0]
 
 
@@ -108,13 +104,13 @@ def plain_traits(world, item, without=None):
 def test_traits_project_the_centroids_shrunk_residuals(untagged):
     for item in rated_items(untagged)[::15]:
         bias, vector = plain_traits(untagged, item)
-        traits = untagged.state.traits[untagged.position(item)]
+        traits = untagged.traits[untagged.position(item)]
         np.testing.assert_allclose([traits[BIAS], *traits[FIRST_AXIS:]], [bias, *vector], atol=1e-4)
 
 
 def test_taste_is_a_ridge_fit_on_traits_without_the_users_own_ratings(untagged):
     (mean, spread, _, _), history = untagged.state.fitted.basis, untagged.history(USER)[::-1]
-    design = untagged.state.traits[[untagged.position(item) for item, _, _ in history]].astype(float)
+    design = untagged.traits[[untagged.position(item) for item, _, _ in history]].astype(float)
     for row, (item, _, _) in zip(design, history, strict=True):
         row[BIAS], row[FIRST_AXIS:] = plain_traits(untagged, item, without=USER)
     residuals = np.array([(rating - mean) / spread for _, _, rating in history]) - design[:, BIAS]
@@ -125,7 +121,7 @@ def test_taste_is_a_ridge_fit_on_traits_without_the_users_own_ratings(untagged):
     taste = span @ np.linalg.solve(span.T @ gram @ span, span.T @ pull)
     errors, fading = residuals - level - design @ taste, 0.85 ** np.arange(len(history))
 
-    tastes = scorer_of(untagged, USER).tastes
+    tastes = untagged.reading(USER).tastes
     np.testing.assert_allclose(tastes.vectors[0], taste, atol=1e-3)
     np.testing.assert_allclose(tastes.vectors[0], np.linalg.solve(gram, pull), atol=0.05)
     assert tastes.parts[0, predictor.USER] == pytest.approx(level, abs=1e-4)
@@ -135,8 +131,12 @@ def test_taste_is_a_ridge_fit_on_traits_without_the_users_own_ratings(untagged):
 
 
 def test_a_prediction_is_the_blend_of_its_parts(untagged):
-    state, scorer, item = untagged.state, scorer_of(untagged, USER), 1
-    tastes, traits, fitted = scorer.tastes, state.traits[untagged.position(item)], state.fitted
+    state, item = untagged.state, 1
+    tastes, traits, fitted = (
+        untagged.reading(USER).tastes,
+        untagged.traits[untagged.position(item)],
+        state.fitted,
+    )
     errors = dict(zip([row[0] for row in untagged.history(USER)[::-1]], tastes.errors[0], strict=False))
     nearby = [
         (links.sum() ** 2, errors[i])
@@ -156,9 +156,9 @@ def test_a_prediction_is_the_blend_of_its_parts(untagged):
 
 def test_regimes_turn_at_the_visit_gap(settled):
     last = settled.history(USER)[-1][1]
-    assert scorer_of(settled, USER, last + VISIT_GAP - 1).tastes.regimes == [predictor.MID_VISIT]
-    assert scorer_of(settled, USER, last + VISIT_GAP).tastes.regimes == [predictor.RETURNING]
-    assert scorer_of(settled, STRANGER).tastes.regimes == [predictor.FIRST_TIME]
+    assert settled.reading(USER, last + VISIT_GAP - 1).tastes.regimes == [predictor.MID_VISIT]
+    assert settled.reading(USER, last + VISIT_GAP).tastes.regimes == [predictor.RETURNING]
+    assert settled.reading(STRANGER).tastes.regimes == [predictor.FIRST_TIME]
 
 
 def test_age_is_the_share_of_later_ratings(settled):
@@ -249,7 +249,7 @@ def test_item_features_are_logs_of_smoothed_counts(settled):
     ratings = [(item, rating) for user in settled.ratings for item, _, rating in settled.history(user)]
     counts, likes = Counter(i for i, _ in ratings), Counter(i for i, rating in ratings if rating >= 4000)
     usual, items = (likes.total() + 1) / (counts.total() + 2), range(0, 400, 9)
-    trends = settled.state.tally.trends[[settled.position(item) for item in items]] * settled.state.decays
+    trends = settled.trends[[settled.position(item) for item in items]]
     expected = [
         [counts[item] + 1, *(trend + 0.5), (likes[item] / usual + 5) / (counts[item] + 5)]
         for item, trend in zip(items, trends, strict=True)
@@ -259,7 +259,7 @@ def test_item_features_are_logs_of_smoothed_counts(settled):
 
 def test_scores_are_a_softmax_of_weighted_features(untagged):
     items = [item for item in rated_items(untagged) if item not in untagged.ratings[USER]]
-    regime = scorer_of(untagged, USER).tastes.regimes[0]
+    regime = untagged.reading(USER).tastes.regimes[0]
     odds = np.exp(untagged.state.fitted.weights[regime] @ features_of(untagged, USER, items))
     lists = untagged.model.recommend(untagged.profiles(USER), len(items), untagged.now)
     assert dict(zip(lists.items[0], lists.scores[0], strict=True)) == pytest.approx(

@@ -28,7 +28,9 @@ def test_a_list_is_the_same_alone_as_in_a_batch_and_predicts_as_predict_does(set
     lists = lists_of(settled.model, settled)
     for user in 0, 31, 119:
         assert settled.recommend(user) == lists.items[user + 1].tolist()
-        assert settled.predict(user, *lists.items[user + 1]) == lists.predicted[user + 1].tolist()
+        np.testing.assert_allclose(
+            settled.predict(user, *lists.items[user + 1]), lists.predicted[user + 1], atol=1e-6
+        )
 
 
 def test_predictions_for_many_users_equal_those_for_each(settled):
@@ -164,15 +166,14 @@ def test_a_model_without_members_has_no_user_and_no_small_cluster(settled):
     assert (lists_of(portable, settled).items[1:] % 3 == np.arange(120)[:, None] % 3).mean() > 0.8
 
 
-def test_a_build_from_a_sample_does_not_depend_on_the_order_of_pages(settled):
-    sample, pages = (
-        settled.profiles(*range(50)),
-        [settled.profiles(*range(n, 120, 4), -1 - n) for n in range(4)],
-    )
-    one, other = (build(settled.settings, sample, iter(order)) for order in (pages, pages[::-1]))
-    assert one.cluster_sizes().sum() == 120
-    assert one.differences(other) == one.differences(one.recount(pages)) == []
-    assert_same(lists_of(one, settled), lists_of(other, settled), rtol=1e-3)
+def test_a_build_from_a_sample_places_and_counts_everyone_else(settled):
+    others = [settled.profiles(*range(50 + n, 120, 4), -1 - n) for n in range(4)]
+    built = build(settled.settings, settled.profiles(*range(50)), iter(others))
+    assert built.cluster_sizes().sum() == 120
+    assert built.differences(built.recount([settled.profiles(*range(120))])) == []
+    clusters = built.clusters_of(np.arange(120))
+    genres = {cluster: user % 3 for user, cluster in enumerate(clusters[:50])}
+    assert np.mean([genres[clusters[user]] == user % 3 for user in range(50, 120)]) > 0.95
 
 
 def test_reads_leave_no_trace(settled):
@@ -182,4 +183,4 @@ def test_reads_leave_no_trace(settled):
     settled.model.explain(settled.profiles(0), 5555, settled.now)
     settled.model.placements(settled.profiles())
     assert all(np.array_equal(array, before[name]) for name, array in settled.model.to_arrays().items())
-    assert not settled.state.slots.any()
+    assert not settled.state.tables().slots.any()

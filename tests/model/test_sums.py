@@ -60,7 +60,7 @@ def test_trends_are_decayed_sums_of_warmth(churned):
             expected[churned.position(item)] += (
                 (rating - 1000) / 4000 * 2 ** ((time - churned.model.time) / HALF_LIVES)
             )
-    np.testing.assert_allclose(state.tally.trends * state.decays, expected, atol=1e-9)
+    np.testing.assert_allclose(churned.trends, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("items", [40, 330, 900])

@@ -8,6 +8,9 @@ import numpy as np
 from clustknn.model.build import build
 from clustknn.model.live import Model
 from clustknn.model.profiles import CHANGE, ROW, Profiles
+from clustknn.model.scorers import Scorer
+from clustknn.model.tables import traits_for
+from clustknn.model.tally import HALF_LIVES
 from clustknn.settings import ModelSettings
 
 START = 1_700_000_000_000
@@ -35,6 +38,19 @@ class World:
         self.model.state.refresh()
         return self.model.state
 
+    @property
+    def traits(self):
+        return traits_for(self.state.tables(), self.state.reserve)
+
+    @property
+    def trends(self):
+        """As of the model's time."""
+        return self.state.tally.trends * np.exp2(-self.state.tables().age / HALF_LIVES)
+
+    def reading(self, user, at=None):
+        scorer = Scorer(self.state, self.settings.neighbours)
+        return scorer.read(scorer.histories(self.profiles(user), self.now if at is None else at))
+
     def rate(self, user, item, rating, time=None):
         """A rating of `None` removes the one that stands. Without a time, a minute passes."""
         self.now = self.now + MINUTE if time is None else time
@@ -61,8 +77,7 @@ class World:
         return Profiles.unpack(keys(*users), [np.array(self.history(user), ROW).tobytes() for user in users])
 
     def recluster(self):
-        everyone = self.profiles()
-        built = build(self.settings, everyone, [everyone], self.descriptions.values())
+        built = build(self.settings, self.profiles(), descriptions=self.descriptions.values())
         self.model = Model.from_arrays(self.settings, built.to_arrays())
         return self
 

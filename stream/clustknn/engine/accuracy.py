@@ -52,11 +52,11 @@ def probe(follower: Follower, board: Board, batch: Batch, plan: Plan, chosen: Ke
     probes["live"] = (ages < LIVE_WITHIN) & ~follows.any(axis=1)
 
     if len(likes := probes["like"].nonzero()[0]):
-        *lists, fallback = board.read([batch.user_ids[user] for user in users[likes].tolist()])
+        *lists, fallback = board.read([str(batch.user_ids[event]) for event in chosen[likes].tolist()])
         trending = model.trending(profiles.take(likes), CUTOFF, at)
         for n, (like, item) in enumerate(zip(likes, rows["item"][likes].tolist(), strict=True)):
             shown = json.loads(lists[n] or fallback or '{"items": []}')["items"][:CUTOFF]
-            probes["rank"][like] = _rank(batch.item_ids[item], [each["item_id"] for each in shown])
+            probes["rank"][like] = _rank(batch.item_ids[chosen[like]], [each["item_id"] for each in shown])
             probes["trending_rank"][like] = _rank(item, trending.items[n, : trending.sizes[n]].tolist())
     return probes
 

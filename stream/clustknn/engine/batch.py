@@ -1,6 +1,7 @@
 """Checked events in columns, which is how the engine takes them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from clustknn.errors import BadEvent, UserError
 from clustknn.events import ItemEvent, UserEvent, thousandths
-from clustknn.ids import key_of, keyed, one_of_each_type
+from clustknn.ids import Id, key_of, keyed, keys_of
 from clustknn.model.profiles import ROW, Keys, Records
 from clustknn.scale import MILLI, Scale
 from clustknn.times import NUMBERS, checked_times
@@ -22,19 +23,16 @@ class Batch(NamedTuple):
 
     users: Keys
     rows: Records
-    user_ids: dict[int, str]
-    item_ids: dict[int, str]
+    user_ids: Sequence[Id]
+    item_ids: Sequence[Id | None]
     item_events: Sequence[ItemEvent] = ()
 
     @classmethod
     def of_events(cls, events: Sequence[UserEvent], item_events: Sequence[ItemEvent] = ()) -> Self:
-        user_ids, item_ids, ratings, times = zip(*events, strict=True) if events else ((), (), (), ())
-        user_keys = {user_id: key_of(user_id) for user_id in set(user_ids)}
-        item_keys = {item_id: key_of(item_id) if item_id else 0 for item_id in set(item_ids)}
-        users = np.fromiter(map(user_keys.__getitem__, user_ids), np.int64, len(events))
-        rows = _rows(list(map(item_keys.__getitem__, item_ids)), times, ratings)
-        item_keys.pop(None, None)
-        return cls(users, rows, _inverse(user_keys), _inverse(item_keys), item_events)
+        fields: list[Any] = list(chain.from_iterable(events))
+        user_ids, item_ids, ratings, times = fields[::4], fields[1::4], fields[2::4], fields[3::4]
+        items = [key_of(item_id) if item_id else 0 for item_id in item_ids]
+        return cls(keys_of(user_ids), _rows(items, times, ratings), user_ids, item_ids, item_events)
 
     @classmethod
     def of_columns(
@@ -68,8 +66,8 @@ def checked_rating(value: object, scale: Scale) -> int:
 
 def checked_ratings(values: NDArray[Any], scale: Scale) -> NDArray[np.int32]:
     if values.dtype.kind not in "iuf":
-        for value in one_of_each_type(values):
-            checked_rating(value, scale)
+        for kind in set(map(type, values)):
+            checked_rating(next(value for value in values if type(value) is kind), scale)
     if len(values):
         checked_rating(values.min(), scale)
         checked_rating(values.max(), scale)
@@ -83,7 +81,3 @@ def _rows(items: Column, times: Column, ratings: Column) -> Records:
     rows = np.empty(len(items), ROW)
     rows["item"], rows["time"], rows["rating"] = items, times, ratings
     return rows
-
-
-def _inverse(keys: dict[Any, int]) -> dict[int, str]:
-    return dict(zip(keys.values(), keys, strict=True))

@@ -55,8 +55,7 @@ class Catalogue:
     def pack(self) -> bytes:
         return bytes(msgpack.packb((self.ids, self.descriptions)))
 
-    def add(self, packed: bytes) -> None:
-        item_id = Description.unpack(packed).item_id
+    def add(self, item_id: str, packed: bytes) -> None:
         item = key_of(item_id)
         self.ids[item], self.descriptions[item] = item_id, packed
 

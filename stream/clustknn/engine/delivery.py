@@ -10,6 +10,7 @@ from clustknn import times
 from clustknn.engine import accuracy, ingest
 from clustknn.engine.batch import Batch
 from clustknn.engine.follower import Follower
+from clustknn.engine.naming import NamedItems
 from clustknn.errors import BadEvent
 from clustknn.events import ItemEvent, UserEvent, parse
 from clustknn.ids import key_of
@@ -76,6 +77,7 @@ class Delivery:
         self.follower = follower
         self.applied = self.unchanged = 0
         self._board = Board(store)
+        self._named = NamedItems(store.shards)
         self._reject = reject
         self._probe_share = probe_share
         self._topic_id = topic_id
@@ -139,20 +141,26 @@ class Delivery:
     def _commit(self, parsed: _Parsed, moves: Mapping[int, list[tuple[int, int, int]]]) -> bool:
         batch = Batch.of_events(parsed.events, parsed.item_events)
         self.follower.catch_up()
-        plan = ingest.plan(self.store, self.follower, batch)
+        plan = ingest.plan(self.store, self.follower, batch, self._named)
         if plan.refused:
             self._reject([(parsed.messages[event], error) for event, error in plan.refused.items()])
         sent = [message.timestamp for message in parsed.messages[: len(parsed.events)]]
         sent_at = dict(zip(batch.users[::-1].tolist(), reversed(sent), strict=True))
         probes = self._probes(batch, plan, sent)
-        receipts = {shard: Receipt(own, sent_at, probes.get(shard, b"")) for shard, own in moves.items()}
+        receipts = {
+            shard: Receipt(own, sent_at, probes.get(shard, b""), self._named.rests_on[shard])
+            for shard, own in moves.items()
+        }
 
-        answers = dict(
-            zip(receipts, self.store.commit_with(plan.commits, receipts, self._topic_id), strict=True)
-        )
-        for shard, committed in answers.items():
-            if committed:
+        versions = self.store.commit_with(plan.commits, receipts, self._topic_id)
+        named = {commit.shard: list(commit.entry.item_ids) for commit in plan.commits}
+        for shard, version in zip(moves, versions, strict=True):
+            if version is None:
+                self._named.refused(shard)
+            else:
+                self._named.committed(shard, version, named.get(shard, []))
                 self._offsets[shard].update({partition: end for partition, _, end in moves[shard]})
+        answers = {shard: version is not None for shard, version in zip(moves, versions, strict=True)}
         self._count(parsed, plan, answers)
         return all(answers.values())
 

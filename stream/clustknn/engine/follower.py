@@ -101,11 +101,10 @@ class Follower:
 
     def _describe(self, packed: list[bytes], version: int) -> None:
         descriptions = list(map(Description.unpack, packed))
-        for description in descriptions:
+        for description, each in zip(descriptions, packed, strict=True):
             if description.available != self.catalogue.description(description.item_id).available:
                 self.withdrawals += version
-        for each in packed:
-            self.catalogue.add(each)
+            self.catalogue.add(description.item_id, each)
         self.model.describe_many(map(Description.for_model, descriptions))
 
     def _note_time(self, version: int) -> None:

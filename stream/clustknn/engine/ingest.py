@@ -1,6 +1,7 @@
 """The ingest step: from a batch of events to one commit for each shard that it changes."""
 
-from collections.abc import Sequence
+from collections.abc import Container
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,11 @@ from clustknn import limits
 from clustknn.engine.batch import Batch
 from clustknn.engine.catalogue import Description
 from clustknn.engine.follower import Follower
+from clustknn.engine.naming import NamedItems
 from clustknn.errors import BadEvent
-from clustknn.events import ItemEvent
 from clustknn.ids import key_of
-from clustknn.model.merge import APPLIED, OVER_LIMIT, UNCHANGED, Merged, Outcomes, merge
-from clustknn.model.profiles import FORGOTTEN, Keys, Profiles, Records
+from clustknn.model.merge import APPLIED, OVER_LIMIT, UNCHANGED, Flags, Outcomes, merge
+from clustknn.model.profiles import FORGOTTEN, Keys, Profiles
 from clustknn.store.base import (
     Commit,
     DescriptionWrite,
@@ -37,7 +38,7 @@ class Plan(NamedTuple):
     """The events that would pass a limit, and so are left out."""
 
 
-def plan(store: Store, follower: Follower, batch: Batch) -> Plan:
+def plan(store: Store, follower: Follower, batch: Batch, named: NamedItems | None = None) -> Plan:
     """Read what the batch touches and work out its commits. Nothing is written."""
     refused = _beyond_catalogue(batch, follower.catalogue.ids)
     events, order = _by_user(batch, leave_out=list(refused))
@@ -49,18 +50,28 @@ def plan(store: Store, follower: Follower, batch: Batch) -> Plan:
     outcomes[order] = merged.outcomes
     for event in (outcomes == OVER_LIMIT).nonzero()[0].tolist():
         refused[event] = BadEvent("limit", f"a user may rate at most {limits.ITEMS_PER_USER:,} items")
-    described = dict(enumerate(batch.item_events, len(batch.users)))
-    descriptions = _describe(
-        store, {e: event for e, event in described.items() if e not in refused}, outcomes
-    )
-    return Plan(
-        _commits(store.shards, follower, batch, stored, merged, descriptions), before, outcomes, refused
-    )
+    descriptions = _describe(store, batch, refused, outcomes) if batch.item_events else {}
+
+    rated = merged.profiles.rated()
+    writes = _writes(batch, order[events.starts[:-1]], stored, merged.profiles, rated)
+    placed = _placed(follower, rated, merged.changed, store.shards)
+    changed, commits = merged.changed.tolist(), []
+    came = (merged.outcomes == APPLIED) & (events.rows["rating"] > FORGOTTEN)
+    parts = shard_slices(events.users, store.shards), shard_slices(merged.changes["user"], store.shards)
+    for shard, (users, own) in enumerate(zip(*parts, strict=True)):
+        profiles, described = list(compress(writes[users], changed[users])), descriptions.get(shard, [])
+        if profiles or described:
+            changes, rows = merged.changes[own], slice(events.starts[users.start], events.starts[users.stop])
+            wanted = came[rows] & named.unnamed(shard, events.rows["item"][rows]) if named else came[rows]
+            item_ids = _item_ids(batch, order[rows][wanted])
+            entry = Entry(changes, item_ids, [write.after for write in described], placed.get(shard))
+            commits.append(Commit(shard, profiles, described, entry, sum(changes["sign"].tolist())))
+    return Plan(commits, before, outcomes, refused)
 
 
 def _beyond_catalogue(batch: Batch, known: dict[int, str]) -> dict[int, BadEvent]:
     room = max(limits.CATALOGUE_ITEMS - len(known), 0)
-    if len(batch.item_ids) + len(batch.item_events) <= room:
+    if len(batch.rows) + len(batch.item_events) <= room:
         return {}
     added = np.where(batch.rows["rating"] > FORGOTTEN, batch.rows["item"], 0).tolist()
     added += [key_of(event.item_id) for event in batch.item_events]
@@ -77,9 +88,11 @@ def _by_user(batch: Batch, leave_out: list[int]) -> tuple[Profiles, Keys]:
     return Profiles.grouped(batch.users, batch.rows, order), order
 
 
-def _describe(store: Store, events: dict[int, ItemEvent], outcomes: Outcomes) -> list[DescriptionWrite]:
-    if not events:
-        return []
+def _describe(
+    store: Store, batch: Batch, refused: Container[int], outcomes: Outcomes
+) -> dict[int, list[DescriptionWrite]]:
+    """By shard. Sets the outcomes of the item events."""
+    events = {e: event for e, event in enumerate(batch.item_events, len(batch.users)) if e not in refused}
     items = {event.item_id: key_of(event.item_id) for event in events.values()}
     before = dict(zip(items, store.descriptions(list(items.values())), strict=True))
     after = dict(before)
@@ -88,60 +101,40 @@ def _describe(store: Store, events: dict[int, ItemEvent], outcomes: Outcomes) ->
         description = Description.unpack(packed) if packed else Description(event.item_id)
         after[event.item_id] = description.updated(event).pack()
         outcomes[number] = UNCHANGED if after[event.item_id] == packed else APPLIED
-    return [DescriptionWrite(items[i], before[i], after[i]) for i in items if before[i] != after[i]]
+    writes: dict[int, list[DescriptionWrite]] = {}
+    for item_id, item in items.items():
+        if before[item_id] != after[item_id]:
+            write = DescriptionWrite(item, before[item_id], after[item_id])
+            writes.setdefault(shard_of(item, store.shards), []).append(write)
+    return writes
 
 
-def _commits(
-    shards: int,
-    follower: Follower,
-    batch: Batch,
-    stored: Stored,
-    merged: Merged,
-    descriptions: Sequence[DescriptionWrite],
-) -> list[Commit]:
-    rated = merged.profiles.rated()
-    users, packed, sizes = rated.users.tolist(), merged.profiles.pack(), rated.sizes.tolist()
-    changed = merged.changed.tolist()
-    placing, placements = follower.model.placements(rated)
-    described: dict[int, list[DescriptionWrite]] = {}
-    for write in descriptions:
-        described.setdefault(shard_of(write.item, shards), []).append(write)
-
-    commits = []
-    parts = (
-        shard_slices(keys, shards) for keys in (rated.users, merged.changes["user"], rated.users[placing])
-    )
-    for shard, (own, changing, placed) in enumerate(zip(*parts, strict=True)):
-        profiles = [
-            ProfileWrite(
-                users[u],
-                batch.user_ids[users[u]],
-                stored.versions[u],
-                stored.packed[u],
-                packed[u],
-                sizes[u] > 0,
-            )
-            for u in range(own.start, own.stop)
-            if changed[u]
-        ]
-        if not profiles and shard not in described:
-            continue
-        changes = merged.changes[changing]
-        entry = Entry(
-            changes,
-            {item: batch.item_ids[item] for item in set(changes["item"].tolist()) if item in batch.item_ids},
-            [write.after for write in described.get(shard, ())],
-            _placed(follower, rated, placing[placed], placements[placed], merged),
+def _writes(
+    batch: Batch, events: Keys, stored: Stored, after: Profiles, rated: Profiles
+) -> list[ProfileWrite]:
+    """One for each user, changed or not. `events` holds one event of each."""
+    ids = [str(batch.user_ids[event]) for event in events.tolist()]
+    has_ratings = [start < end for start, end in pairwise(rated.starts.tolist())]
+    return list(
+        map(
+            ProfileWrite, after.users.tolist(), ids, stored.versions, stored.packed, after.pack(), has_ratings
         )
-        added = sum(changes["sign"].tolist())
-        commits.append(Commit(shard, profiles, described.get(shard, []), entry, added))
-    return commits
+    )
 
 
-def _placed(
-    follower: Follower, rated: Profiles, users: Keys, placements: Records, merged: Merged
-) -> Placed | None:
-    # Only a user who is written has their version checked, so only they can be placed safely.
-    if not len(users) or follower.void or not (written := merged.changed[users]).any():
-        return None
-    return Placed(follower.snapshot_id, rated.take(users[written]), placements[written])
+def _item_ids(batch: Batch, events: Keys) -> dict[int, str]:
+    sources = dict(zip(batch.rows["item"][events].tolist(), events.tolist(), strict=True))
+    return {item: str(batch.item_ids[event]) for item, event in sources.items()}
+
+
+def _placed(follower: Follower, rated: Profiles, changed: Flags, shards: int) -> dict[int, Placed]:
+    """By shard. Only a user who is written has their version checked, so only they can be placed safely."""
+    users, placements = follower.model.placements(rated)
+    if not len(users) or follower.void:
+        return {}
+    users, placements = users[changed[users]], placements[changed[users]]
+    return {
+        shard: Placed(follower.snapshot_id, rated.take(users[own]), placements[own])
+        for shard, own in enumerate(shard_slices(rated.users[users], shards))
+        if own.start < own.stop
+    }

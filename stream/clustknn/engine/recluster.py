@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -88,7 +87,7 @@ def _build(
     sample = _first_ratings(read(users[: build.SAMPLE_USERS]), build.SAMPLE_RATINGS)
     rest = read(np.sort(users[len(sample.users) :]), progress)
     described = (description.for_model() for description in catalogue.described())
-    model = build.build(settings, sample, chain([sample], rest), described)
+    model = build.build(settings, sample, rest, described)
     return Contents(model, catalogue, ahead)
 
 

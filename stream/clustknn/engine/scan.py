@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from clustknn.engine.catalogue import Catalogue
+from clustknn.engine.catalogue import Catalogue, Description
 from clustknn.errors import UserError
 from clustknn.ids import key_of
 from clustknn.model.profiles import Keys, Profiles
@@ -30,7 +30,7 @@ def catalogue(store: Store) -> Catalogue:
     """Holds the id of every item in any profile that was read before this call."""
     found = Catalogue({key_of(item_id): item_id for item_id in set(store.item_ids())})
     for packed in store.all_descriptions():
-        found.add(packed)
+        found.add(Description.unpack(packed).item_id, packed)
     return found
 
 

@@ -10,9 +10,14 @@ from clustknn.model.tally import Tally
 
 
 def recount(tally: Tally, pages: Iterable[Profiles]) -> Tally:
-    fresh = tally.blank()
+    """The same members in the same clusters, and the same items in the same positions."""
+    fresh = Tally(tally.scale, tally.centroids.clusters)
+    fresh.add_items(tally.items.keys[1 : tally.items.end])
     for page in pages:
-        fresh.admit(page, tally.members_of(page.users)[["cluster", "offset"]].astype(PLACEMENT))
+        placements = tally.members_of(page.users)[["cluster", "offset"]].astype(PLACEMENT)
+        placed = np.flatnonzero((placements["cluster"] >= 0) & (page.sizes > 0))
+        fresh.count(page)
+        fresh.place(page.take(placed), placements[placed])
     return fresh
 
 

@@ -1,4 +1,4 @@
-"""Building a snapshot: cluster a sample, fit weights on it, then assign and count everyone."""
+"""Building a snapshot: cluster a sample, fit weights on it, then assign and count everyone else."""
 
 from collections.abc import Iterable
 
@@ -6,13 +6,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from clustknn.model import median, neighbours, placement, ranker, rehearsal
+from clustknn.model.arrays import Doubles, Floats
 from clustknn.model.bisecting import bisect
 from clustknn.model.live import Model
 from clustknn.model.openers import Openers
-from clustknn.model.profiles import PLACEMENT, Profiles, Records
+from clustknn.model.profiles import Profiles
 from clustknn.model.sequels import Sequels
-from clustknn.model.state import Description, Fitted, State
-from clustknn.model.tally import Tally
+from clustknn.model.state import Description, State
+from clustknn.model.tables import Fitted
+from clustknn.model.tally import COUNT, Tally
 from clustknn.model.timeline import Timeline
 from clustknn.model.traits import Basis
 from clustknn.scale import MILLI
@@ -31,38 +33,40 @@ _LEAST_SPREAD = 0.05
 def build(
     settings: ModelSettings,
     sample: Profiles,
-    pages: Iterable[Profiles],
+    others: Iterable[Profiles] = (),
     descriptions: Iterable[Description] = (),
 ) -> Model:
-    """A model of the users in `pages`, which are read once, with clusters and weights from `sample`."""
+    """Clusters and weights come from `sample`. The `others` are read once, and join the nearest clusters."""
     if not sample.sizes.all():
         sample = sample.take(np.flatnonzero(sample.sizes))
-    guide = _study(settings, sample) if len(sample.users) else Model.empty(settings).state
-    tally = guide.tally.blank()
-    for page in pages:
-        tally.admit(page, _placements(settings, guide, page))
-    state = State(tally, guide.fitted)
+    studied = _study(settings, sample) if len(sample.users) else Model.empty(settings).state
+    tally = studied.tally
+    for page in others:
+        due = page.take(tally.due(page.users, page.sizes))
+        placements = studied.assign(due, settings.algorithm)
+        tally.count(page)
+        tally.place(due, placements)
+    state = State(tally, studied.fitted)
     state.describe(descriptions)
     return Model(settings, state)
 
 
-def _placements(settings: ModelSettings, guide: State, page: Profiles) -> Records:
-    """Users of the sample stay where clustering put them, and the others go to the nearest cluster."""
-    placements = guide.tally.members_of(page.users)[["cluster", "offset"]].astype(PLACEMENT)
-    if len(due := guide.tally.due(page.users, page.sizes)):
-        placements[due] = guide.assign(page.take(due), settings.algorithm)
-    return placements
-
-
 def _study(settings: ModelSettings, sample: Profiles) -> State:
     timeline = Timeline.of(sample)
+    # The rehearsal comes first, so that its model is gone before the real one needs the memory.
+    rehearsed = _rehearse(settings, sample, timeline)
     state = _draft(settings, sample, timeline)
-    if settings.algorithm == "clustknn" and (cut := rehearsal.cut_of(sample)) is not None:
-        past = rehearsal.before(sample, cut)
-        understudy = _draft(settings, past, Timeline.of(past))
-        blend, weights = rehearsal.Rehearsal(settings, understudy, sample, timeline, cut).fit()
-        state.fitted = state.fitted._replace(blend=blend, weights=weights)
+    if rehearsed:
+        state.fitted = state.fitted._replace(blend=rehearsed[0], weights=rehearsed[1])
     return state
+
+
+def _rehearse(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> tuple[Doubles, Floats] | None:
+    if settings.algorithm != "clustknn" or (cut := rehearsal.cut_of(sample)) is None:
+        return None
+    past = rehearsal.before(sample, cut)
+    understudy = _draft(settings, past, Timeline.of(past))
+    return rehearsal.Rehearsal(settings, understudy, sample, timeline, cut).fit()
 
 
 def _draft(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> State:
@@ -79,6 +83,7 @@ def _draft(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> Sta
     )
     vectors = csr_array((values, items, sample.starts), (users, len(keys)))
     placements["cluster"] = bisect(vectors, tally.centroids.clusters, settings.seed)
+    tally.centroids.expect(tally.totals[: len(keys), COUNT])
     tally.place(sample, placements)
 
     low, _, high = tally.marks.tolist()

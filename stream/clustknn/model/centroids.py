@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clustknn.model.arrays import Ints, grown
+from clustknn.model.arrays import Ints, grown, starts_of
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import inlined
 from clustknn.model.profiles import Records
@@ -56,12 +56,21 @@ class Centroids:
     def reserve(self, items: int) -> None:
         self.cells = self.cells._replace(rows=grown(self.cells.rows, items))
 
+    def expect(self, sizes: Ints) -> None:
+        """Before any item has a cell, give each room for so many, which spares moving them as they grow."""
+        rows = self.cells.rows
+        dense = sizes * _DENSE_FROM > self.clusters
+        rooms = np.where(dense, self.clusters, sizes)
+        starts = starts_of(rooms)
+        rows[: len(sizes)], self._used = np.column_stack([starts[:-1], rooms * dense, rooms]), int(starts[-1])
+        # The spare half takes no memory until it is written to.
+        self._grow(2 * self._used)
+        _number(rows, self.cells.clusters)
+
     def add(self, entries: Records) -> None:
         done, self._used = _add(self.cells, self._used, entries)
         while done < len(entries):
-            rows, clusters, counts, sums, totals = self.cells
-            room = self._used + self.clusters
-            self.cells = Cells(rows, grown(clusters, room), grown(counts, room), grown(sums, room), totals)
+            self._grow(self._used + self.clusters)
             more, self._used = _add(self.cells, self._used, entries[done:])
             done += more
 
@@ -75,6 +84,17 @@ class Centroids:
     def entries(self) -> Records:
         """Every cell that is not blank, item by item."""
         return _entries(self.cells, self._used)
+
+    def _grow(self, room: int) -> None:
+        rows, clusters, counts, sums, totals = self.cells
+        self.cells = Cells(rows, grown(clusters, room), grown(counts, room), grown(sums, room), totals)
+
+
+@kernel
+def _number(rows: Ints, clusters: NDArray[np.uint16]) -> None:
+    for item in range(len(rows)):
+        for cluster in range(rows[item, SIZE]):
+            clusters[rows[item, START] + cluster] = cluster
 
 
 @kernel

@@ -5,10 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from clustknn.model import ranker
-from clustknn.model.arrays import Doubles, Ints, Positions
+from clustknn.model.arrays import Doubles, Flags, Ints, Positions
+from clustknn.model.candidates import CANDIDATES
+from clustknn.model.histories import Histories
 from clustknn.model.index import UNKNOWN
 from clustknn.model.predictor import RECALLED
-from clustknn.model.scoring import ClassicScorer, Scorer
+from clustknn.model.scorers import ClassicScorer, Scorer
+from clustknn.model.scoring import Reading, candidates_for, features_of
+from clustknn.model.tables import Tables
 from clustknn.settings import Signal
 
 _SHOWN = 10
@@ -25,30 +29,32 @@ class Explanation(NamedTuple):
     """The user's nearest clusters that have rated the item, each with its share of their weighted votes."""
 
 
-def explain(scorer: Scorer | ClassicScorer, key: int) -> Explanation:
-    item = scorer.state.tally.items.find(np.array([key]))
-    votes = scorer.votes(int(item[0]))
+def explain(scorer: Scorer, histories: Histories, key: int, withdrawn: Flags) -> Explanation:
+    item = scorer.tally.items.find(np.array([key]))
+    votes = scorer.votes(histories, int(item[0]))
     clusters = _largest_shares(np.arange(len(votes)), votes)
     if isinstance(scorer, ClassicScorer):
-        return Explanation({"clusters": 1.0}, _rated_items(scorer, item), clusters)
-    rivals = scorer.candidates(scorer.state.catalogue.withdrawn)[0]
+        return Explanation({"clusters": 1.0}, _rated_items(scorer, histories, item), clusters)
+    reading = scorer.read(histories)
+    rivals = candidates_for(scorer.tables, reading, histories, withdrawn, CANDIDATES)[0]
     rivals = rivals[(rivals != UNKNOWN) & (rivals != item)]
     field = np.append(item, rivals[:: len(rivals) // _RIVALS + 1])
-    return Explanation(_signals(scorer, field), _rated_items(scorer, field), clusters)
+    return Explanation(
+        _signals(scorer.tables, reading, field), _rated_items(scorer, histories, field), clusters
+    )
 
 
-def _signals(scorer: Scorer, field: Positions) -> dict[Signal, float]:
+def _signals(tables: Tables, reading: Reading, field: Positions) -> dict[Signal, float]:
     """`field` is the item and then its rivals."""
-    table = scorer.features(field[None])[0]
-    effects = scorer.fitted.weights[scorer.tastes.regimes[0]] * (table[:, :1] - table).mean(axis=1)
+    table = features_of(tables, reading, field[None])[0]
+    effects = tables.fitted.weights[reading.tastes.regimes[0]] * (table[:, :1] - table).mean(axis=1)
     sums = {signal: float(effects[columns].sum()) for signal, columns in ranker.COLUMNS.items()}
     total = sum(map(abs, sums.values())) or 1.0
     return {signal: effect / total for signal, effect in sums.items()}
 
 
-def _rated_items(scorer: Scorer | ClassicScorer, field: Positions) -> list[tuple[int, float]]:
+def _rated_items(scorer: Scorer, histories: Histories, field: Positions) -> list[tuple[int, float]]:
     """The item's lead as things are, less its lead with each recent rating's item made an unknown one."""
-    histories = scorer.histories
     recent = slice(max(histories.first[0], histories.last[0] - RECALLED), histories.last[0])
     rows, size = histories.rows[recent], recent.stop - recent.start
     items = np.tile(histories.items[recent], (size + 1, 1))
@@ -62,7 +68,7 @@ def _rated_items(scorer: Scorer | ClassicScorer, field: Positions) -> list[tuple
         at=histories.at.repeat(size + 1),
         members=histories.members.repeat(size + 1),
     )
-    scores = type(scorer)(scorer.state, variants, scorer.neighbours).scores(np.tile(field, (size + 1, 1)))
+    scores = scorer.scores(variants, np.tile(field, (size + 1, 1)))
     leads = scores[:, 0] - (scores[:, 1:].mean(axis=1) if len(field) > 1 else 0)
     return _largest_shares(rows["item"], leads[0] - leads[1:])
 

@@ -1,12 +1,14 @@
 """Profiles as the scoring kernels see them."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from clustknn.model.arrays import Ints, Positions
+from clustknn.model.index import position_of
+from clustknn.model.kernel import kernel
 from clustknn.model.profiles import Profiles, Records
-from clustknn.model.tally import Tally
+from clustknn.model.tally import Register
 
 VISIT_GAP = 30 * 60 * 1000
 """A user is in mid-visit until this many milliseconds have passed since their last rating."""
@@ -25,12 +27,27 @@ class Histories(NamedTuple):
     counted: int
     """A member's rows up to this time are in the centroids."""
 
-    @classmethod
-    def of(cls, profiles: Profiles, at: int, tally: Tally) -> Self:
-        users, starts, rows = profiles
-        items, times = tally.items.find(rows["item"]), np.full(len(users), at, np.int64)
-        return cls(rows, items, starts[:-1], starts[1:], times, tally.members_of(users), tally.time)
 
-    def part(self, which: slice) -> "Histories":
-        rows, items, first, last, at, members, counted = self
-        return Histories(rows, items, first[which], last[which], at[which], members[which], counted)
+@kernel
+def histories_of(profiles: Profiles, at: int, register: Register) -> Histories:
+    users, starts, rows = profiles
+    item_slots, item_keys, user_slots, user_keys, all_members, time = register
+    items = np.empty(len(rows), np.int32)
+    for row in range(len(rows)):
+        items[row] = position_of(item_slots, item_keys, rows[row]["item"])
+    times, members = np.empty(len(users), np.int64), np.empty(len(users), all_members.dtype)
+    for n in range(len(users)):
+        times[n], members[n] = at, all_members[position_of(user_slots, user_keys, users[n])]
+    return Histories(rows, items, starts[:-1], starts[1:], times, members, time)
+
+
+@kernel
+def latest_items(histories: Histories, most: int) -> Positions:
+    """The items of each user's last so many rows, end to end."""
+    first, last = histories.first, histories.last
+    items, size = np.empty(len(first) * most, np.int32), 0
+    for user in range(len(first)):
+        for row in range(max(first[user], last[user] - most), last[user]):
+            items[size] = histories.items[row]
+            size += 1
+    return items[:size]

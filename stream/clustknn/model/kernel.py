@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +25,11 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_EDITION}"
     compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+def composed(function: Function) -> Function:
+    """A few calls of kernels: plain Python to Python, and compiled into any kernel that calls it."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -1,18 +1,20 @@
 """The live model: a snapshot with every later change folded in."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from clustknn.model import audit, snapshot
-from clustknn.model.arrays import Arrays, Doubles, Flags, Ints
+from clustknn.model.arrays import Arrays, Doubles, Ints
 from clustknn.model.explain import Explanation, explain
-from clustknn.model.histories import VISIT_GAP, Histories
+from clustknn.model.histories import VISIT_GAP
 from clustknn.model.profiles import PLACEMENT, Keys, Profiles, Records
-from clustknn.model.scoring import ClassicScorer, Scorer
+from clustknn.model.scorers import ClassicScorer, Scorer
+from clustknn.model.scoring import Lists
 from clustknn.model.segments import Segment, segments
-from clustknn.model.state import Description, Fitted, State
+from clustknn.model.state import Description, State
+from clustknn.model.tables import Fitted
 from clustknn.model.tally import COUNT, Tally
 from clustknn.settings import ModelSettings
 
@@ -22,15 +24,6 @@ _USERS_AT_ONCE = 64
 """Enough to spread the cost of calling the kernels, and few enough that their tables stay in the cache."""
 
 _PREDICTED_AT_ONCE = 1024
-
-
-class Lists(NamedTuple):
-    """One row for each user, best first and ties by key. Row `u` is valid up to `sizes[u]`."""
-
-    sizes: Ints
-    items: Keys
-    scores: Doubles
-    predicted: Doubles
 
 
 class Model:
@@ -81,13 +74,15 @@ class Model:
 
     def predict(self, profiles: Profiles, owners: Keys, items: Keys, at: int) -> Doubles:
         """The rating of `items[p]` by user `owners[p]` of `profiles`. The owners ascend."""
-        histories, positions = self.state.histories(profiles, at), self.state.tally.items.find(items)
-        predicted = np.empty(len(items))
-        for first in range(0, len(profiles.users), _PREDICTED_AT_ONCE):
-            users = slice(first, first + _PREDICTED_AT_ONCE)
+        scorer, positions, predicted = (
+            self._scorer(),
+            self.state.tally.items.find(items),
+            np.empty(len(items)),
+        )
+        for users, page in profiles.pages(_PREDICTED_AT_ONCE):
             pairs = slice(*owners.searchsorted((users.start, users.stop)))
-            predicted[pairs] = self._scorer(histories.part(users)).predict(
-                owners[pairs] - first, positions[pairs]
+            predicted[pairs] = scorer.predict(
+                scorer.histories(page, at), owners[pairs] - users.start, positions[pairs]
             )
         return predicted
 
@@ -95,7 +90,7 @@ class Model:
         self, profiles: Profiles, n: int, at: int, tag: int | None = None, exclude: Keys | None = None
     ) -> Lists:
         """Each user's best `n` items. The filters apply before the cut."""
-        return self._lists(profiles, n, at, tag, exclude, personal=self.state.tally.centroids.clusters > 0)
+        return self._lists(profiles, n, at, tag, exclude, personal=self._clustered)
 
     def trending(
         self, profiles: Profiles, n: int, at: int, tag: int | None = None, exclude: Keys | None = None
@@ -105,9 +100,11 @@ class Model:
 
     def explain(self, profile: Profiles, item: int, at: int) -> Explanation:
         """What gives `item` its score in the list of the one user in `profile`."""
-        histories = self.state.histories(profile, at)
-        personal = self.state.tally.centroids.clusters > 0
-        return explain(self._scorer(histories) if personal else self._stranger(histories), item)
+        scorer = self._scorer()
+        histories = scorer.histories(profile, at)
+        if not self._clustered:
+            histories = histories._replace(last=histories.first)
+        return explain(scorer, histories, item, self.state.catalogue.withdrawn)
 
     def segments(self, min_size: int) -> list[Segment]:
         """The clusters that have at least `min_size` members, largest first."""
@@ -133,30 +130,25 @@ class Model:
         """A line for each kind of integer sum in which the two are not exactly equal."""
         return audit.differences(self.state.tally, other.state.tally)
 
-    def _scorer(self, histories: Histories) -> Scorer | ClassicScorer:
-        classic = self.settings.algorithm == "clustknn-classic" and self.state.tally.centroids.clusters
-        return (ClassicScorer if classic else Scorer)(self.state, histories, self.settings.neighbours)
+    @property
+    def _clustered(self) -> bool:
+        return self.state.tally.centroids.clusters > 0
 
-    def _stranger(self, histories: Histories) -> Scorer:
-        return Scorer(self.state, histories._replace(last=histories.first), self.settings.neighbours)
+    def _scorer(self) -> Scorer:
+        classic = self.settings.algorithm == "clustknn-classic" and self._clustered
+        return (ClassicScorer if classic else Scorer)(self.state, self.settings.neighbours)
 
     def _lists(
         self, profiles: Profiles, n: int, at: int, tag: int | None, exclude: Keys | None, personal: bool
     ) -> Lists:
-        histories = self.state.histories(profiles, at)
-        barred, users = self.state.barred(tag, exclude), len(profiles.users)
-        if users <= _USERS_AT_ONCE:
-            return self._few_lists(histories, n, barred, personal)
+        scorer, barred = self._scorer(), self.state.barred(tag, exclude)
+        if len(profiles.users) <= _USERS_AT_ONCE:
+            return scorer.lists(profiles, at, n, barred, personal)
+        # The members of one cluster read much the same cells, so together they find them in the cache.
+        order = self.clusters_of(profiles.users).argsort(kind="stable")
         parts = [
-            self._few_lists(histories.part(slice(first, first + _USERS_AT_ONCE)), n, barred, personal)
-            for first in range(0, users, _USERS_AT_ONCE)
+            scorer.lists(profiles.take(order[first : first + _USERS_AT_ONCE]), at, n, barred, personal)
+            for first in range(0, len(order), _USERS_AT_ONCE)
         ]
-        return Lists(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _few_lists(self, histories: Histories, n: int, barred: Flags, personal: bool) -> Lists:
-        scorer = self._scorer(histories)
-        sizes, items, scores = (
-            scorer.top(n, barred) if personal else self._stranger(histories).top(n, barred, histories)
-        )
-        predicted = scorer.predict(np.arange(len(sizes)).repeat(n), items.ravel())
-        return Lists(sizes, self.state.tally.items.keys[items], scores, predicted.reshape(items.shape))
+        places = order.argsort()
+        return Lists(*(np.concatenate(field)[places] for field in zip(*parts, strict=True)))

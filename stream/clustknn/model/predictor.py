@@ -19,6 +19,7 @@ from clustknn.model.lanes import WIDTH, add, clear, combine, dot, inlined
 from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels
 from clustknn.model.tally import COUNT
 from clustknn.model.traits import BIAS, ITEM_DOUBT, USER_DOUBT, Basis, cell_residual
+from clustknn.scale import MILLI
 
 RECALLED = 256
 """Only a user's latest ratings shape their taste, which bounds the cost of a heavy user."""
@@ -206,7 +207,7 @@ def _nearby_error(sequels: Sequels, item: int, slots: Positions, errors: Floats,
 def blend(
     parts: Floats, owners: Ints, regimes: Ints, weights: Doubles, basis: Basis, shifts: Doubles, marks: Ints
 ) -> Doubles:
-    """In thousandths, the weighted sum of the parts, held to the scale and leant toward the median."""
+    """The weighted sum of the parts, held to the scale and leant toward the median."""
     low, high = marks[0], marks[2]
     predicted = np.empty(len(owners))
     for pair, user in enumerate(owners):
@@ -217,5 +218,5 @@ def blend(
         place = (mean - low) / (high - low) * (len(shifts) - 1)
         knot = max(min(int(place), len(shifts) - 2), 0)
         shift = shifts[knot] + (place - knot) * (shifts[knot + 1] - shifts[knot])
-        predicted[pair] = min(max(mean + shift, low), high)
+        predicted[pair] = min(max(mean + shift, low), high) / MILLI
     return predicted

@@ -4,7 +4,7 @@ Users and items appear as *keys*, signed 64-bit hashes of their ids. Times are e
 ratings are thousandths.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
@@ -60,6 +60,12 @@ class Profiles(NamedTuple):
     @property
     def sizes(self) -> NDArray[np.int64]:
         return self.starts[1:] - self.starts[:-1]
+
+    def pages(self, size: int) -> Iterator[tuple[slice, "Profiles"]]:
+        """So many users at a time, with where they are among all."""
+        for first in range(0, len(self.users), size):
+            own, starts = slice(first, first + size), self.starts[first : first + size + 1]
+            yield own, Profiles(self.users[own], starts - starts[0], self.rows[starts[0] : starts[-1]])
 
     def take(self, positions: NDArray[np.int64]) -> "Profiles":
         return Profiles(self.users[positions], *_take(self.starts, self.rows, positions))

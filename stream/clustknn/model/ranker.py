@@ -9,7 +9,7 @@ from clustknn.model.arrays import Doubles, Flags, Floats, Ints, Positions
 from clustknn.model.index import UNKNOWN
 from clustknn.model.kernel import kernel
 from clustknn.model.predictor import FIRST_TIME, MID_VISIT, REGIMES, RETURNING
-from clustknn.model.selection import offer
+from clustknn.model.selection import select
 from clustknn.model.sequels import RELATIONS
 from clustknn.model.tally import TRENDS
 from clustknn.settings import Signal
@@ -25,7 +25,6 @@ COLUMNS: dict[Signal, list[int]] = {
 """The features that carry each signal."""
 
 _SEQUEL_DOUBT = 1000
-_LONG_LIST = 256
 
 
 def columns_without(signals: Iterable[Signal]) -> Flags:
@@ -65,24 +64,13 @@ def score(table: Floats, regimes: Ints, weights: Floats) -> Doubles:
     return scores
 
 
+@kernel
 def best(scores: Doubles, candidates: Positions, keys: Ints, n: int) -> tuple[Ints, Positions, Doubles]:
     """The size, items and scores of each user's top `n`, ties by key."""
-    if n > _LONG_LIST:  # Insertion would take quadratic time, unless the order is right already.
-        order = np.lexsort((keys[candidates], -scores))
-        scores, candidates = np.take_along_axis(scores, order, 1), np.take_along_axis(candidates, order, 1)
-    return _best(scores, candidates, keys, n)
-
-
-@kernel
-def _best(scores: Doubles, candidates: Positions, keys: Ints, n: int) -> tuple[Ints, Positions, Doubles]:
     users = len(scores)
     sizes, items, values = np.zeros(users, np.int64), np.zeros((users, n), np.int32), np.zeros((users, n))
-    for user in range(users if n else 0):
-        top, top_scores, size = items[user], values[user], 0
-        for place, item in enumerate(candidates[user]):
-            if item != UNKNOWN and (size < n or scores[user, place] >= top_scores[n - 1]):
-                size = offer(top_scores, top, size, scores[user, place], item, keys)
-        sizes[user] = size
+    for user in range(users):
+        sizes[user] = select(scores[user], candidates[user], keys, values[user], items[user])
     return sizes, items, values
 
 

@@ -8,15 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from clustknn.model import ranker
+from clustknn.model import ranker, scoring
 from clustknn.model.arrays import Doubles, Flags, Floats, Ints, spans, starts_of
+from clustknn.model.candidates import CANDIDATES
 from clustknn.model.fitting import Contests, fit_blend, fit_ranking
 from clustknn.model.histories import Histories
 from clustknn.model.index import UNKNOWN
 from clustknn.model.predictor import FIRST_TIME, MID_VISIT, REGIMES, RETURNING
 from clustknn.model.profiles import Profiles
-from clustknn.model.scoring import Scorer
 from clustknn.model.state import State
+from clustknn.model.tables import Tables
 from clustknn.model.tally import changes_of
 from clustknn.model.timeline import Timeline
 from clustknn.settings import ModelSettings
@@ -76,9 +77,10 @@ class Rehearsal:
         asked = self._draw(ratings >= self._state.tally.marks[1], _LIKES)
         parts, contests = [], []
         for start, end in pairwise(self._bounds()):
-            self._prepare(start, end)
-            parts.append(self._parts(start + np.flatnonzero(guessed[start:end])))
-            contests.append(self._contests(start + np.flatnonzero(asked[start:end])))
+            tables = self._state.tables()
+            self._find_items(start, end)
+            parts.append(self._parts(tables, start + np.flatnonzero(guessed[start:end])))
+            contests.append(self._contests(tables, start + np.flatnonzero(asked[start:end])))
             self._learn(start, end)
 
         design, targets = np.concatenate(parts), (ratings[guessed] - fitted.basis.mean) / fitted.basis.spread
@@ -104,42 +106,40 @@ class Rehearsal:
         starts = times.searchsorted(times[:: max(len(times) // _STEPS + 1, _STEP_AT_LEAST)])
         return [*np.unique(starts).tolist(), len(times)]
 
-    def _prepare(self, start: int, end: int) -> None:
-        self._state.refresh()
-        self._find_items(start, end)
-
     def _find_items(self, start: int, end: int) -> None:
         """An item is unknown until the state has learnt of it."""
         self._items[self._late[start:end]] = self._state.tally.items.find(self._changes["item"][start:end])
 
-    def _scorer(self, events: Ints) -> Scorer:
+    def _histories(self, events: Ints) -> Histories:
         """Each event's user, with only the ratings that came strictly before it."""
         sample, tally, owners = self._sample, self._state.tally, self._owners[events]
         first, last, at = sample.starts[owners], self._lasts[events], self._changes["time"][events]
-        histories = Histories(
+        return Histories(
             sample.rows, self._items, first, last, at, tally.members_of(sample.users[owners]), tally.time
         )
-        return Scorer(self._state, histories, self._settings.neighbours)
 
-    def _parts(self, events: Ints) -> Floats:
-        return self._scorer(events).parts(np.arange(len(events)), self._items[self._late[events]])
+    def _parts(self, tables: Tables, events: Ints) -> Floats:
+        histories, items = self._histories(events), self._items[self._late[events]]
+        tastes = scoring.tastes_of(tables, histories)
+        return scoring.parts_of(tables, histories, tastes, np.arange(len(events)), items)
 
-    def _contests(self, events: Ints) -> tuple[Floats, Floats, Ints]:
+    def _contests(self, tables: Tables, events: Ints) -> tuple[Floats, Floats, Ints]:
         """The gaps, stakes and regimes of those of these likes whose items were among the candidates."""
-        scorer, state = self._scorer(events), self._state
-        candidates = scorer.candidates(state.catalogue.withdrawn)
+        histories, withdrawn = self._histories(events), self._state.catalogue.withdrawn
+        reading = scoring.read(tables, histories, self._settings.neighbours)
+        candidates = scoring.candidates_for(tables, reading, histories, withdrawn, CANDIDATES)
         candidates[:, -1] = UNKNOWN
-        table = scorer.features(candidates)
+        table, regimes = scoring.features_of(tables, reading, candidates), reading.tastes.regimes
         liked = (candidates == self._items[self._late[events], None]) & (candidates != UNKNOWN)
         users, places = np.nonzero(liked)
-        order = np.argsort(-ranker.score(table, scorer.tastes.regimes, state.fitted.weights)[users])
+        order = np.argsort(-ranker.score(table, regimes, tables.fitted.weights)[users])
         far = order[:, _CLOSE_RIVALS + _FAR_STRIDE // 2 :: _FAR_STRIDE]
         rivals = np.hstack([order[:, :_CLOSE_RIVALS], far])
         stakes = ((candidates != UNKNOWN) & ~liked)[users[:, None], rivals].astype(np.float32)
         stakes[:, _CLOSE_RIVALS:] *= _FAR_STRIDE
         rivals[:, -1], stakes[:, -1] = -1, _FAR_STRIDE
         gaps = table[users[:, None], :, rivals] - table[users, :, places][:, None]
-        return gaps, stakes, scorer.tastes.regimes[users]
+        return gaps, stakes, regimes[users]
 
     def _learn(self, start: int, end: int) -> None:
         sample, tally = self._sample, self._state.tally

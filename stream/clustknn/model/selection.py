@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clustknn.model.arrays import Doubles, Floats, Ints, Positions
+from clustknn.model.index import UNKNOWN
 from clustknn.model.lanes import inlined
 
 _NARROWINGS = 10
@@ -25,7 +26,7 @@ def offer(values: Doubles, items: Positions, size: int, value: float, item: int,
     room, place = len(values), size
     while place > 0:
         above = np.uint64(place - 1)
-        if value < values[above] or (value == values[above] and keys[item] >= keys[items[above]]):
+        if not _beats(value, item, values[above], items[above], keys):
             break
         if place < room:
             values[np.uint64(place)], items[np.uint64(place)] = values[above], items[above]
@@ -33,6 +34,43 @@ def offer(values: Doubles, items: Positions, size: int, value: float, item: int,
     if place < room:
         values[place], items[place] = value, item
     return min(size + 1, room)
+
+
+@inlined
+def select(scores: Doubles, offered: Positions, keys: Ints, values: Doubles, items: Positions) -> int:
+    """Fill `values` and `items` with the best offered, best first, by a heap. Returns how many there are."""
+    size = 0
+    for item in offered:
+        size += item != UNKNOWN
+    size = min(size, len(values))
+    for place in range(size):
+        values[place] = -np.inf
+    for n in range(len(offered) if size else 0):
+        if offered[n] != UNKNOWN and _beats(scores[n], offered[n], values[0], items[0], keys):
+            _replace_worst(values, items, size, scores[n], offered[n], keys)
+    for last in range(size - 1, 0, -1):
+        value, item, values[last], items[last] = values[last], items[last], values[0], items[0]
+        _replace_worst(values, items, last, value, item, keys)
+    return size
+
+
+@inlined
+def _beats(value: float, item: int, other_value: float, other: int, keys: Ints) -> bool:
+    return bool(value > other_value or (value == other_value and keys[item] < keys[other]))
+
+
+@inlined
+def _replace_worst(values: Doubles, items: Positions, size: int, value: float, item: int, keys: Ints) -> None:
+    """The heap has the worst at its root."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size:
+            child += _beats(values[child], items[child], values[child + 1], items[child + 1], keys)
+        if not _beats(value, item, values[child], items[child], keys):
+            break
+        values[place], items[place], place = values[child], items[child], child
+    values[place], items[place] = value, item
 
 
 @inlined

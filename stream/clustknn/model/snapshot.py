@@ -9,7 +9,8 @@ from clustknn.model.leanings import Leanings
 from clustknn.model.openers import Openers
 from clustknn.model.profiles import Records
 from clustknn.model.sequels import Sequels
-from clustknn.model.state import Fitted, State
+from clustknn.model.state import State
+from clustknn.model.tables import Fitted
 from clustknn.model.tally import COUNT, MEMBER, Tally
 from clustknn.model.traits import Basis
 from clustknn.scale import Scale
@@ -18,6 +19,7 @@ CROWD = 5
 """A model without members has no smaller cluster, and no sequel of an item that fewer have rated."""
 
 _CELL_FIELDS = "cluster", "count", "ratings", "offsets"
+_CELLS_AT_ONCE = 16_384
 
 
 def save(state: State, members: bool) -> Arrays:
@@ -79,11 +81,15 @@ def _load_tally(scale: Scale, arrays: Arrays) -> Tally:
     tally.time, tally.cluster_sizes[:] = int(arrays["time"][0]), arrays["cluster_sizes"]
     tally.totals[:items], tally.trends[:items] = arrays["totals"], arrays["trends"]
     tally.overall, tally.members = tally.totals.sum(axis=0), arrays["members"].astype(np.int32).view(MEMBER)
-    entries = np.empty(len(arrays["cell_count"]), ENTRY)
-    entries["item"] = np.arange(items).repeat(arrays["cells"])
-    for field in _CELL_FIELDS:
-        entries[field] = arrays[f"cell_{field}"]
-    tally.centroids.add(entries)
+    tally.centroids.expect(arrays["cells"].astype(np.int64))
+    owners = np.arange(items, dtype=np.int32).repeat(arrays["cells"])
+    for start in range(0, len(owners), _CELLS_AT_ONCE):
+        own = slice(start, start + _CELLS_AT_ONCE)
+        entries = np.empty(len(owners[own]), ENTRY)
+        entries["item"] = owners[own]
+        for field in _CELL_FIELDS:
+            entries[field] = arrays[f"cell_{field}"][own]
+        tally.centroids.add(entries)
     return tally
 
 

@@ -1,22 +1,19 @@
 """All that a model holds: live sums, tables that its snapshot fixed, and what is derived from the two."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from clustknn.model import leanings, median, placement, predictor, ranker, traits
-from clustknn.model.arrays import Doubles, Flags, Floats, Positions, grown
+from clustknn.model import placement, traits
+from clustknn.model.arrays import Flags, Positions, grown
 from clustknn.model.catalogue import Catalogue
-from clustknn.model.histories import Histories
 from clustknn.model.lanes import WIDTH
 from clustknn.model.leaders import Leaders
 from clustknn.model.leanings import Leanings
-from clustknn.model.openers import Openers
 from clustknn.model.profiles import Keys, Profiles, Records
 from clustknn.model.selection import leading
-from clustknn.model.sequels import Sequels
-from clustknn.model.tally import COUNT, HALF_LIVES, Tally
+from clustknn.model.tables import Fitted, Tables
+from clustknn.model.tally import COUNT, Tally
 from clustknn.model.traits import Basis
 from clustknn.settings import Algorithm
 
@@ -30,28 +27,8 @@ _DRIFT = 0.01
 """As a share of the ratings' spread."""
 
 
-class Fitted(NamedTuple):
-    """What stays as it is until the next snapshot."""
-
-    basis: Basis
-    sequels: Sequels
-    openers: Openers
-    favourites: Positions
-    shifts: Doubles
-    blend: Doubles
-    weights: Floats
-
-    @classmethod
-    def plain(cls, tally: Tally) -> Self:
-        favourites = np.zeros((tally.centroids.clusters, 0), np.int32)
-        tables = Basis.plain(tally), Sequels.none(), Openers.none(), favourites, np.zeros(median.KNOTS)
-        return cls(
-            *tables, predictor.DEFAULT_BLEND.copy(), ranker.default_weights(max(tally.overall[COUNT], 0))
-        )
-
-
 class State:
-    """Writes only mark the items that they touch. The next read works out again what follows from those."""
+    """Writes only mark the items that they touch. Reads work out again what follows from those."""
 
     def __init__(self, tally: Tally, fitted: Fitted, reserve: Positions | None = None) -> None:
         self.tally, self.fitted = tally, fitted
@@ -60,11 +37,9 @@ class State:
         self.patience = 0
         """`leanings` are counted again once items with more ratings than this have been described."""
         self.leaders = Leaders()
-        self.traits = np.zeros((0, WIDTH), np.float32)
-        self.decays = np.ones(len(HALF_LIVES))
-        """What turns the stored trends into trends as of the model's time."""
-        self.slots = np.zeros(0, np.int32)
-        """Room for kernels to mark items in. They leave it all zeros."""
+        self._traits = np.zeros((0, WIDTH), np.float32)
+        self._fresh = np.zeros(0, np.bool_)
+        self._slots = np.zeros(0, np.int32)
         end = tally.items.end
         self._reserve = (
             leading(tally.totals[:end, COUNT], tally.items.keys, end) if reserve is None else reserve
@@ -94,9 +69,14 @@ class State:
         placement.choose_clusters(placements, profiles, items, tally.centroids.cells, presence, mean, spread)
         return placements
 
-    def histories(self, profiles: Profiles, at: int) -> Histories:
+    def tables(self) -> Tables:
         self.refresh()
-        return Histories.of(profiles, at, self.tally)
+        tally, catalogue = self.tally, self.catalogue
+        return Tables(
+            tally.register, tally.marks, tally.totals, tally.overall, tally.trends, tally.time - tally.epoch,
+            tally.centroids.cells, catalogue.runs, catalogue.pool, self.leanings, self.leaders.items,
+            self.reserve, self.fitted, self._traits, self._fresh, self._slots,
+        )  # fmt: skip
 
     def barred(self, tag: int | None, exclude: Keys | None) -> Flags:
         """The items that a list with these filters must not hold."""
@@ -110,31 +90,28 @@ class State:
         return barred
 
     def refresh(self) -> None:
-        tally, unread = self.tally, not len(self.traits)
-        if not (tally.queued or unread):
+        tally = self.tally
+        if tally.items.end > len(self._traits):
+            self._make_room(tally.items.end)
+        elif not tally.queued:
             return
         touched = tally.take_touched()
-        if tally.items.end > len(self.traits):
-            self._make_room(tally.items.end)
+        self._fresh.put(touched, False)
         self.leaders.update(tally, touched)
-        self.decays = np.exp2((tally.epoch - tally.time) / HALF_LIVES)
-        recount = self.patience < 0
-        items = self.reserve if self._follow_mean() or recount or unread else touched
-        traits.refresh(self.traits, items, tally.centroids.cells, tally.totals, self.fitted.basis)
-        if recount:
-            self.leanings = Leanings.of(tally, self.catalogue, self.traits)
+        if self._follow_mean() or self.patience < 0:
+            self._fresh[:] = False
+        if self.patience < 0:
+            traits.refresh(self._traits, self.reserve, tally.centroids.cells, tally.totals, self.fitted.basis)
+            self.leanings = Leanings.of(tally, self.catalogue, self._traits)
             tagged = np.flatnonzero(self.catalogue.runs[:, 1])
             self.patience = max(int(_PATIENCE * tally.totals[tagged, COUNT].sum()), 0)
-        leanings.lean(
-            self.traits, items, tally.totals, self.catalogue.runs, self.catalogue.pool, self.leanings
-        )
 
     def _make_room(self, items: int) -> None:
-        self.traits, self.slots = grown(self.traits, items), grown(self.slots, items)
-        self.catalogue.reserve(len(self.traits))
-        self._reserve = np.append(
-            self._reserve, np.arange(len(self._reserve), len(self.traits), dtype=np.int32)
-        )
+        self._traits = grown(self._traits, items)
+        room = len(self._traits)
+        self._fresh, self._slots = grown(self._fresh, room), grown(self._slots, room)
+        self.catalogue.reserve(room)
+        self._reserve = np.append(self._reserve, np.arange(len(self._reserve), room, dtype=np.int32))
 
     def _follow_mean(self) -> bool:
         """Before the first snapshot nothing has fixed the mean rating. Says whether it has just moved."""

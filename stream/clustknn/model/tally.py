@@ -1,10 +1,12 @@
 """Everything that is counted as ratings come and go: item totals, trends, members and centroids."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Flags, Ints, Positions, grown
 from clustknn.model.centroids import ENTRY, Centroids
-from clustknn.model.index import UNKNOWN, KeyIndex
+from clustknn.model.index import UNKNOWN, KeyIndex, position_of
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import inlined
 from clustknn.model.profiles import CHANGE, Profiles, Records
@@ -22,6 +24,20 @@ MEMBER = np.dtype([("cluster", "<i4"), ("offset", "<i4"), ("placed_with", "<i4")
 
 _EPOCH = 512 * HOUR
 """Trends are held as of a whole number of these, which keeps them far inside the range of a double."""
+
+_USERS_AT_ONCE = 512
+"""Many users are counted a page at a time, which keeps scratch arrays small."""
+
+
+class Register(NamedTuple):
+    """What a kernel needs to find items and members by key."""
+
+    item_slots: Positions
+    item_keys: Ints
+    user_slots: Positions
+    user_keys: Ints
+    members: Records
+    time: int
 
 
 def changes_of(users: Ints, rows: Records) -> Records:
@@ -63,6 +79,11 @@ class Tally:
         """The moment as of which `trends` are held."""
         return self.time // _EPOCH * _EPOCH
 
+    @property
+    def register(self) -> Register:
+        items, users = self.items, self.users
+        return Register(items.slots, items.keys, users.slots, users.keys, self.members, self.time)
+
     def add_items(self, keys: Ints) -> Positions:
         items = self.items.add(keys)
         if (end := self.items.end) > len(self.totals):
@@ -70,12 +91,6 @@ class Tally:
             self._touched, self._queue = grown(self._touched, end), grown(self._queue, end)
             self.centroids.reserve(end)
         return items
-
-    def blank(self) -> "Tally":
-        """A tally with the same clusters and the same items in the same positions, and no ratings."""
-        blank = Tally(self.scale, self.centroids.clusters)
-        blank.add_items(self.items.keys[1 : self.items.end])
-        return blank
 
     def members_of(self, users: Ints) -> Records:
         """Each user's `MEMBER`, with cluster -1 for those who are in none."""
@@ -85,31 +100,28 @@ class Tally:
         """Which of these users, with so many ratings, are in no cluster or have doubled since placed."""
         if not self.centroids.clusters:
             return np.zeros(0, np.int64)
-        return _due(self.members, self.users.find(users), sizes)
+        return _due(self.users.slots, self.users.keys, self.members, users, sizes)
 
     def learn(self, changes: Records) -> None:
-        items, users = self._count(changes), self.users.find(changes["user"])
-        self.centroids.add(_change_entries(changes, items, users, self.members, self.cluster_sizes))
+        items, users = self._count(changes), self.users
+        self.centroids.add(
+            _change_entries(changes, items, users.slots, users.keys, self.members, self.cluster_sizes)
+        )
 
     def count(self, profiles: Profiles) -> Positions:
         """Learn the ratings of users who are not members. Returns the position of each row's item."""
-        return self._count(changes_of(profiles.users.repeat(profiles.sizes), profiles.rows))
-
-    def admit(self, profiles: Profiles, placements: Records) -> None:
-        """Learn the ratings of users who are not members, and place those whose cluster is not -1."""
-        self.count(profiles)
-        placed = np.flatnonzero((placements["cluster"] >= 0) & (profiles.sizes > 0))
-        self.place(profiles if len(placed) == len(placements) else profiles.take(placed), placements[placed])
+        pages = profiles.pages(_USERS_AT_ONCE)
+        items = [self._count(changes_of(page.users.repeat(page.sizes), page.rows)) for _, page in pages]
+        return np.concatenate([np.zeros(0, np.int32), *items])
 
     def place(self, profiles: Profiles, placements: Records) -> None:
-        items, users = self.add_items(profiles.rows["item"]), self.users.add(profiles.users)
-        self.members = grown(self.members, self.users.end)
-        self.centroids.add(
-            _move_entries(
-                profiles.starts, profiles.rows, items, users, placements, self.members, self.cluster_sizes
+        for own, (keys, starts, rows) in profiles.pages(_USERS_AT_ONCE):
+            items, users = self.add_items(rows["item"]), self.users.add(keys)
+            self.members = grown(self.members, self.users.end)
+            self.centroids.add(
+                _move_entries(starts, rows, items, users, placements[own], self.members, self.cluster_sizes)
             )
-        )
-        self.touch(items)
+            self.touch(items)
 
     def touch(self, items: Positions) -> None:
         self.queued = _enqueue(items, self._touched, self._queue, self.queued)
@@ -121,36 +133,43 @@ class Tally:
 
     def _count(self, changes: Records) -> Positions:
         items = self.add_items(changes["item"])
-        before, self.time = self.epoch, _newest(changes, self.time)
-        if self.epoch != before:
-            self.trends *= np.exp2((before - self.epoch) / HALF_LIVES)
-        _add_to_items(changes, items, self.marks, self.totals, self.overall, self.trends, self.epoch)
+        self.time = _add_to_items(
+            changes, items, self.marks, self.totals, self.overall, self.trends, self.time
+        )
         self.touch(items)
         return items
 
 
 @kernel
-def _due(members: Records, users: Positions, sizes: Ints) -> Ints:
+def _due(slots: Positions, known: Ints, members: Records, users: Ints, sizes: Ints) -> Ints:
     due, count = np.empty(len(users), np.int64), 0
     for n in range(len(users)):
-        if sizes[n] >= max(2 * members[users[n]]["placed_with"], 1):
+        if sizes[n] >= max(2 * members[position_of(slots, known, users[n])]["placed_with"], 1):
             due[count] = n
             count += 1
     return due[:count]
 
 
-@kernel
-def _newest(changes: Records, time: int) -> int:
-    for change in changes:
-        time = max(time, change["time"])
+@inlined
+def _advance(changes: Records, trends: Doubles, time: int) -> int:
+    """Returns the newest time, and brings the trends to its epoch."""
+    before = time // _EPOCH
+    for n in range(len(changes)):
+        time = max(time, changes[n]["time"])
+    for trend in range(TRENDS if time // _EPOCH != before else 0):
+        decay = np.exp2((before - time // _EPOCH) * _EPOCH / HALF_LIVES[trend])
+        for item in range(len(trends)):
+            trends[item, trend] *= decay
     return time
 
 
 @kernel
 def _add_to_items(
-    changes: Records, items: Positions, marks: Ints, totals: Ints, overall: Ints, trends: Doubles, epoch: int
-) -> None:
-    low, like, high = marks[0], marks[1], marks[2]
+    changes: Records, items: Positions, marks: Ints, totals: Ints, overall: Ints, trends: Doubles, time: int
+) -> int:
+    """Returns the newest time."""
+    time = _advance(changes, trends, time)
+    low, like, high, epoch = marks[0], marks[1], marks[2], time // _EPOCH * _EPOCH
     weights, weighed = np.ones(TRENDS), epoch
     for n, change in enumerate(changes):
         item, sign, rating = items[n], np.int64(change["sign"]), np.int64(change["rating"])
@@ -167,17 +186,19 @@ def _add_to_items(
             trends[item, trend] = (
                 trends[item, trend] + warmth * weights[trend] if totals[item, COUNT] else 0.0
             )
+    return time
 
 
 @kernel
 def _change_entries(
-    changes: Records, items: Positions, users: Positions, members: Records, cluster_sizes: Ints
+    changes: Records, items: Positions, slots: Positions, known: Ints, members: Records, cluster_sizes: Ints
 ) -> Records:
     entries = np.empty(len(changes), ENTRY)
     size = 0
     for n, change in enumerate(changes):
-        if users[n] != UNKNOWN:
-            member, sign = members[users[n]], np.int64(change["sign"])
+        user = position_of(slots, known, change["user"])
+        if user != UNKNOWN:
+            member, sign = members[user], np.int64(change["sign"])
             cluster_sizes[member["cluster"]] += int(member["size"] + sign > 0) - int(member["size"] > 0)
             member["size"] += sign
             _write_entry(entries[size], items[n], change["rating"], member, sign)

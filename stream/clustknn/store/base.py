@@ -35,6 +35,7 @@ class Entry(NamedTuple):
 
     changes: Records
     item_ids: dict[int, str]
+    """Of the items that came, at least those that no earlier entry of this shard has named."""
     descriptions: list[bytes]
     placed: Placed | None = None
 

@@ -24,7 +24,7 @@ class MemoryStore:
 
     def profiles(self, users: Keys) -> Stored:
         found = [self._profiles.get(user, _UNKNOWN) for user in users.tolist()]
-        return Stored(*map(list, zip(*found, strict=True))) if found else Stored([], [], [])
+        return Stored([each[0] for each in found], [each[1] for each in found], [each[2] for each in found])
 
     def descriptions(self, items: Sequence[int]) -> list[bytes]:
         return [self._descriptions.get(item, b"") for item in items]
@@ -33,12 +33,12 @@ class MemoryStore:
         return [self._apply(commit) for commit in commits]
 
     def _apply(self, commit: Commit) -> bool:
-        if any(
-            self._profiles.get(write.user, _UNKNOWN)[0] != write.read_version for write in commit.profiles
-        ):
-            return False
-        if any(self._descriptions.get(write.item, b"") != write.before for write in commit.descriptions):
-            return False
+        for write in commit.profiles:
+            if self._profiles.get(write.user, _UNKNOWN)[0] != write.read_version:
+                return False
+        for description in commit.descriptions:
+            if self._descriptions.get(description.item, b"") != description.before:
+                return False
         self._head += 1
         for write in commit.profiles:
             self._users += write.has_ratings - (self._profiles.get(write.user, _UNKNOWN)[2] is not None)

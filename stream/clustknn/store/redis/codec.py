@@ -1,5 +1,6 @@
 """Commits, log entries and profiles as the bytes that Redis gets."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,10 +8,17 @@ import msgpack
 import numpy as np
 
 from clustknn import times
-from clustknn.model.profiles import CHANGE, PLACEMENT, ROW, Profiles, Records
-from clustknn.store.base import Commit, Entry, Placed, ProfileWrite
+from clustknn.model.profiles import CHANGE, PLACEMENT, ROW, Keys, Profiles, Records
+from clustknn.store.base import Commit, Entry, Placed, ProfileWrite, Stored
 
-BLOCK_BYTES = 32 * ROW.itemsize
+_BODY_BLOCK, _MIDDLE_BLOCK = 128 * ROW.itemsize, 32 * ROW.itemsize
+_PARTS = b"bmt"
+"""A profile is kept as a *body* of large blocks, a *middle* of small ones, and a *tail* of the rest,
+each in a hash field of its own. Most events change only the tail."""
+
+_HEADER = struct.Struct("<qH")
+"""Before the tail's rows come the profile's version, the size of its user's id, and that id."""
+_NO_TAIL = _HEADER.pack(0, 0)
 
 
 class Receipt(NamedTuple):
@@ -21,15 +29,40 @@ class Receipt(NamedTuple):
     sent_at: Mapping[int, int] = {}
     """For each user, the time of their first Kafka record in the batch."""
     probes: bytes = b""
+    rests_on: int = 0
+    """The version of an earlier commit, without which this one must be refused."""
 
 
 def field(key: int) -> bytes:
     return key.to_bytes(8, "little", signed=True)
 
 
+def profile_fields(users: Keys) -> list[bytes]:
+    fields = np.empty((len(users), len(_PARTS)), [("user", "<i8"), ("part", "u1")])
+    fields["user"], fields["part"] = users[:, None], list(_PARTS)
+    return list(fields.view("V9").ravel().tolist())
+
+
+def unpack_profiles(values: list[bytes | None]) -> Stored:
+    """From the values of `profile_fields`."""
+    stored = Stored([], [], [])
+    for body, middle, tail in zip(values[::3], values[1::3], values[2::3], strict=True):
+        tail = tail or _NO_TAIL
+        version, id_size = _HEADER.unpack_from(tail)
+        rows = _HEADER.size + id_size
+        stored.versions.append(version)
+        stored.packed.append(b"".join((body or b"", middle or b"", tail[rows:])))
+        stored.ids.append(tail[_HEADER.size : rows].decode() or None)
+    return stored
+
+
 def pack_commit(commit: Commit | None, receipt: Receipt) -> bytes:
     """The request that `commit.lua` takes."""
-    request: dict[str, Any] = {"offsets": receipt.offsets, "probes": receipt.probes}
+    request: dict[str, Any] = {
+        "offsets": receipt.offsets,
+        "probes": receipt.probes,
+        "rests_on": str(receipt.rests_on),
+    }
     if commit:
         now = times.now()
         request |= {
@@ -45,12 +78,19 @@ def pack_commit(commit: Commit | None, receipt: Receipt) -> bytes:
 
 
 def _profile(write: ProfileWrite, sent_at: int) -> tuple[Any, ...]:
-    """A profile is kept as a *body* of whole blocks and a short *tail*. Most events change only the tail."""
+    """`False` stands for a part that stays as it is."""
     user, user_id, version, before, after, has_ratings = write
-    cut = len(after) - len(after) % BLOCK_BYTES
-    body = after[:cut]
-    same_body = len(before) - cut < BLOCK_BYTES and before.startswith(body)
-    return field(user), version, False if same_body else body, after[cut:], user_id, has_ratings, sent_at
+    (old_body, old_middle, _), (body, middle, tail) = _parts(before), _parts(after)
+    return (
+        field(user), version, body != old_body and body, middle != old_middle and middle, tail,
+        user_id, has_ratings, sent_at,
+    )  # fmt: skip
+
+
+def _parts(packed: bytes) -> tuple[bytes, bytes, bytes]:
+    size = len(packed)
+    body, middle = size - size % _BODY_BLOCK, size - size % _MIDDLE_BLOCK
+    return packed[:body], packed[body:middle], packed[middle:]
 
 
 def pack_entry(entry: Entry) -> bytes:

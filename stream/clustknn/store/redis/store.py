@@ -25,7 +25,7 @@ from clustknn.store.redis.namespace import Charter, Namespace, NoNamespace
 
 CHUNK_BYTES = 1 << 20
 
-_COMMIT_KEYS = "state", "bodies", "tails", "users", "descriptions", "items", "log", "fresh", "probes"
+_COMMIT_KEYS = "state", "profiles", "keys", "users", "descriptions", "items", "log", "fresh", "probes"
 
 Offsets = dict[int, int]
 """For each Kafka partition, the offset of the next message to apply. An absent partition is at 0."""
@@ -47,14 +47,13 @@ class RedisStore:
         return [self.namespace.key(shard, name) for name in names]
 
     def profiles(self, users: Keys) -> Stored:
-        parts = [(shard, users[own]) for shard, own in enumerate(shard_slices(users, self.shards))]
-        calls = [(self.keys(s, "bodies", "tails", "users"), [own.tobytes()]) for s, own in parts if len(own)]
-        stored = Stored([], [], [])
-        for versions, bodies, tails, ids in self.server.run("read_profiles", calls):
-            stored.versions.extend(versions)
-            stored.packed.extend(map(bytes.__add__, bodies, tails))
-            stored.ids.extend([user_id.decode() or None for user_id in ids])
-        return stored
+        # One command a shard is atomic, and far cheaper than a script, which hashes every byte that it reads.
+        commands = [
+            ("HMGET", self.namespace.key(shard, "profiles"), *codec.profile_fields(users[own]))
+            for shard, own in enumerate(shard_slices(users, self.shards))
+            if own.start < own.stop
+        ]
+        return codec.unpack_profiles(list(chain.from_iterable(self.server.pipelined(commands))))
 
     def descriptions(self, items: Sequence[int]) -> list[bytes]:
         commands = [
@@ -63,19 +62,23 @@ class RedisStore:
         return [packed or b"" for packed in self.server.pipelined(commands)]
 
     def commit(self, commits: Sequence[Commit]) -> list[bool]:
-        return self.commit_with(commits, {commit.shard: Receipt() for commit in commits}, topic_id="")
+        receipts = {commit.shard: Receipt() for commit in commits}
+        return [version is not None for version in self.commit_with(commits, receipts, topic_id="")]
 
     def commit_with(
         self, commits: Sequence[Commit], receipts: Mapping[int, Receipt], topic_id: str
-    ) -> list[bool]:
-        """Commit each shard that has a receipt, with its changes if it has any. One answer a receipt."""
+    ) -> list[int | None]:
+        """Commit each shard that has a receipt, with its changes if it has any.
+
+        Answers each receipt with the version of the shard's last entry, or with `None` for a refusal.
+        """
         names = f"offsets:{topic_id}", *_COMMIT_KEYS
         changes, channel = {commit.shard: commit for commit in commits}, self.namespace.wake_channel
         calls = [
             (self.keys(shard, *names), [codec.pack_commit(changes.get(shard), receipt), channel, shard])
             for shard, receipt in receipts.items()
         ]
-        return [bool(reply) for reply in self.server.run("commit", calls)]
+        return self.server.run("commit", calls)
 
     def offsets(self, topic_id: str | None = None) -> list[Offsets]:
         """One for each shard; by default, in the namespace's topic. No topic can move another's offsets."""
@@ -89,7 +92,7 @@ class RedisStore:
         moved = not targets
         while not moved:
             moves = [[(p, own.get(p, 0), to) for p, to in targets.items()] for own in self.offsets(topic_id)]
-            moved = all(self.commit_with([], dict(enumerate(map(Receipt, moves))), topic_id))
+            moved = None not in self.commit_with([], dict(enumerate(map(Receipt, moves))), topic_id)
 
     def states(self) -> list[ShardState]:
         calls = [(self.keys(shard, "state", "users"), ()) for shard in range(self.shards)]
@@ -109,19 +112,15 @@ class RedisStore:
         return all(self.server.run("connects", calls))
 
     def users(self) -> Keys:
-        found = bytearray()
-        for shard in range(self.shards):
-            cursor = None
-            while cursor != b"0":
-                [(cursor, page)] = self.server.run("scan_users", [(self.keys(shard, "tails"), [cursor or 0])])
-                found += page
-        return np.unique(np.frombuffer(found, "<i8"))
+        return np.unique(np.frombuffer(b"".join(self._members("keys")), "<i8"))
 
     def item_ids(self) -> Iterator[str]:
+        return map(bytes.decode, self._members("items"))
+
+    def _members(self, name: str) -> Iterator[bytes]:
+        """Of a set in each shard. None is ever removed, so a scan misses none; it may repeat some."""
         for shard in range(self.shards):
-            yield from map(
-                bytes.decode, self.server.client.sscan_iter(*self.keys(shard, "items"), count=2000)
-            )
+            yield from self.server.client.sscan_iter(self.namespace.key(shard, name), count=2000)
 
     def all_descriptions(self) -> Iterator[bytes]:
         for shard in range(self.shards):
