@@ -29,6 +29,9 @@ _USERS_PER_CLUSTER = 5
 _LEAST_SPREAD = 0.05
 """As a share of the scale. It stands in for the ratings' standard deviation when all are alike."""
 
+_ENOUGH_RATINGS = 2**20
+"""To tell how ratings are spread over the scale."""
+
 
 def build(
     settings: ModelSettings,
@@ -89,7 +92,7 @@ def _draft(settings: ModelSettings, sample: Profiles, timeline: Timeline) -> Sta
     low, _, high = tally.marks.tolist()
     fitted = plain._replace(
         basis=plain.basis._replace(spread=spread),
-        shifts=median.shifts(ratings, low, high),
+        shifts=median.shifts(ratings[:: len(ratings) // _ENOUGH_RATINGS + 1], low, high),
         weights=plain.weights * ranker.columns_without(settings.without),
     )
     if "clusters" not in settings.without:

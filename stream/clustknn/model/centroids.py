@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clustknn.model.arrays import Ints, grown, starts_of
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined
+from clustknn.model.lanes import inlined, prefetch
 from clustknn.model.profiles import Records
 
 ENTRY = np.dtype(
@@ -31,6 +31,8 @@ VOLUME, SQUARES, BREADTH, MEANS = range(4)
 
 _DENSE_FROM = 8
 """An item gets a cell for every cluster rather than room for more than one in this many."""
+
+_AHEAD = 16
 
 
 class Cells(NamedTuple):
@@ -103,7 +105,8 @@ def _add(cells: Cells, used: int, entries: Records) -> tuple[int, int]:
     rows, clusters, counts, sums, totals = cells
     k = totals.shape[1]
     for n in range(len(entries)):
-        entry = entries[n]
+        entry, coming = entries[n], entries[min(n + _AHEAD, len(entries) - 1)]
+        prefetch_cell(cells, coming["item"], coming["cluster"])
         item, cluster = entry["item"], entry["cluster"]
         cell = find_cell(rows, clusters, k, item, cluster)
         if cell < 0:
@@ -169,6 +172,14 @@ def _entries(cells: Cells, used: int) -> Records:
 def cells_of(rows: Ints, item: int) -> range:
     """Where the item's cells are in the pool. Unsigned, they need no test for a negative index."""
     return range(np.uint64(rows[item, START]), np.uint64(rows[item, START] + rows[item, SIZE]))
+
+
+@inlined
+def prefetch_cell(cells: Cells, item: int, cluster: int) -> None:
+    """Exact for an item that has a cell for every cluster, and near enough for the others."""
+    cell = cells.rows[item, START] + min(cluster, cells.rows[item, SIZE])
+    prefetch(cells.counts, cell)
+    prefetch(cells.sums, cell)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Building blocks for kernels: helpers that cost nothing to call, and arithmetic on short vectors.
+"""Building blocks for kernels: helpers that cost nothing to call, prefetching, and short vectors.
 
 LLVM unrolls a loop over 32 numbers before it thinks of vectorising it, which leaves it several
 times slower than it could be. So `dot`, `add` and `combine` are spelt out in vector instructions.
@@ -12,6 +12,7 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
+from numpy.typing import NDArray
 
 from clustknn.model.arrays import Floats
 from clustknn.model.kernel import Function
@@ -85,6 +86,21 @@ def _combine(_: Any, target: Any, i: Any, factors: Any, source: Any, size: Any) 
     signature = types.void(target, types.intp, factors, source, types.intp)
     return (signature, emit) if _is_table(target, source) and factors == types.float32[::1] else None
 
+
+def _prefetch(_: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        parts, word = context.make_array(array)(context, builder, values[0]), ir.IntType(32)
+        offset = builder.mul(values[1], builder.extract_value(parts.strides, 0))
+        address = cgutils.pointer_add(builder, parts.data, offset, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, word(0), word(3), word(1)])  # To read, to keep, and data.
+
+    return types.void(array, types.intp), emit
+
+
+prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch)
+"""`prefetch(a, i)` starts bringing `a[i]` into the cache. It is only a hint, so `i` may be out of range."""
 
 dot: Callable[[Floats, int, Floats, int], float] = intrinsic(_dot)
 """`dot(a, i, b, j)` is `a[i] @ b[j]`."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Floats, Ints, Positions
-from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell
+from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell, prefetch_cell
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import WIDTH, add, clear, combine, dot, inlined
@@ -76,6 +76,8 @@ def fit_tastes(histories: Histories, traits: Floats, cells: Cells, totals: Ints,
             continue
         quiet = histories.at[user] - rows[last[user] - 1]["time"]
         regimes[user] = MID_VISIT if quiet < VISIT_GAP else RETURNING
+        for row in range(last[user] - size, last[user]):
+            prefetch_cell(cells, histories.items[row], histories.members[user]["cluster"])
         level = 0.0
         for back in range(size):
             _traits_without_own(design, back, histories, user, traits, cells, totals, basis)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from clustknn.model.arrays import Flags, Floats, Ints, Positions, starts_of
 from clustknn.model.index import UNKNOWN
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined
+from clustknn.model.lanes import inlined, prefetch
 from clustknn.model.selection import offer, threshold
 from clustknn.model.timeline import Timeline
 
@@ -36,6 +36,8 @@ _DOUBT = 15.0
 _RARE = 0.01
 _HALVINGS = 3.0
 """The oldest rating in the sample counts 2^-this of the newest."""
+
+_AHEAD, _ROWS_IN_A_LINE = 4, 8
 
 Links = NDArray[np.uint16]
 
@@ -60,10 +62,10 @@ class Sequels(NamedTuple):
             starts, items, timeline.moments, weights / weights.mean(), starts_of(counts)
         )
         room = int(np.minimum(counts * 2 * _WINDOW, _KEPT).sum())
-        bounds, neighbours, chances = _count(trail, places, weights, starts_of(counts), keys, room)
-        return cls(
-            bounds, neighbours.copy(), np.rint(np.log1p(chances / _RARE) / LINK_UNIT).astype(np.uint16)
-        )
+        bounds, neighbours, odds = _count(trail, places, weights, starts_of(counts), keys, room)
+        links = np.log(odds, out=odds)
+        links /= LINK_UNIT
+        return cls(bounds, neighbours.copy(), np.rint(links, out=links).astype(np.uint16))
 
     def among(self, wanted: Flags) -> "Sequels":
         """Only the links that have a wanted item at both ends."""
@@ -95,14 +97,17 @@ def _arrange(
 def _count(
     trail: Positions, places: Positions, weights: Floats, bounds: Ints, keys: Ints, room: int
 ) -> tuple[Ints, Positions, Floats]:
-    """For each item, its closest neighbours and the chance of each relation with them."""
+    """For each item, its closest neighbours, and the exponential of each link to them."""
     starts, items = np.zeros(len(keys) + 1, np.int64), np.empty(room, np.int32)
-    chances, sums = np.empty((room, RELATIONS), np.float32), np.zeros((len(keys), RELATIONS), np.float32)
+    odds, sums = np.empty((room, RELATIONS), np.float32), np.zeros((len(keys), RELATIONS), np.float32)
     met, met_by = np.empty(len(keys) + 1, np.int32), np.zeros(len(keys), np.int32)
     closeness, values, best = np.empty(len(keys), np.float32), np.empty(_KEPT), np.empty(_KEPT, np.int32)
     for item in range(1, len(keys)):
         own, mass, peak, kept = places[bounds[item] : bounds[item + 1]], _DOUBT, np.float32(0), 0
         for n in range(len(own)):
+            coming = places[min(bounds[item] + n + _AHEAD, len(places) - 1)]
+            for row in range(coming - _WINDOW // 2, coming + _WINDOW + 1, _ROWS_IN_A_LINE):
+                prefetch(trail, row)
             mass += weights[bounds[item] + n]
             _look_around(trail, own[n], weights[bounds[item] + n], sums)
         size = _list_met(trail, own, item, met, met_by)
@@ -120,11 +125,11 @@ def _count(
         for n in range(kept):
             items[starts[item] + n] = best[n]
             for relation in range(RELATIONS):
-                chances[starts[item] + n, relation] = sums[best[n], relation] / mass
+                odds[starts[item] + n, relation] = 1 + sums[best[n], relation] / (mass * _RARE)
         for n in range(size):
             for relation in range(RELATIONS):
                 sums[np.uint32(met[n]), relation] = 0
-    return starts, items[: starts[-1]], chances[: starts[-1]]
+    return starts, items[: starts[-1]], odds[: starts[-1]]
 
 
 @inlined
