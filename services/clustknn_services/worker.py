@@ -33,7 +33,9 @@ def serve(service: Service) -> None:
                 _measure(metrics, store, info, states, age)
                 # Resting as long as a build takes keeps a backlog from spending a whole core on snapshots.
                 rested = info is None or age >= info.build_seconds
-                due = rested and recluster.is_due(info, states, age, settings.recluster_interval)
+                due = rested and recluster.is_due(
+                    info, recluster.changes_since(info, states), age, settings.recluster_interval
+                )
                 if due or recluster.is_void(store):
                     with service.stop.at_once():
                         rebuild(store, settings)

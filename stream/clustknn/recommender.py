@@ -197,10 +197,10 @@ class Recommender(Advisor):
             _MOST_HELD, limits.ITEMS_PER_USER - self._longest_profile, limits.CATALOGUE_ITEMS - items
         )
         info, states = self._follower.info, self._store.states()
-        self._due = recluster.is_due(info, states, time.monotonic() - self._clustered_at, self._interval)
+        changes = recluster.changes_since(info, states)
+        self._due = recluster.is_due(info, changes, time.monotonic() - self._clustered_at, self._interval)
         bulk = 2 * len(batch.rows) > states[0].ratings
-        overdue = recluster.changes_since(info, states) >= recluster.MOST_CHANGES
-        if may_recluster and self._due and (bulk or overdue):
+        if may_recluster and self._due and (bulk or changes >= recluster.MOST_CHANGES):
             self.recluster()
 
     def _refuse_if_model_only(self) -> None:

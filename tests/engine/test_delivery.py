@@ -115,7 +115,7 @@ def test_a_consumer_names_an_item_once_in_each_shard(redis_store):
 def test_an_id_that_redis_lost_is_committed_again(redis_store, others_went_on):
     delivery, client = consumer(redis_store), redis_store.server.client
     delivery.deliver(span([rate("ann", "up", 2)], partition=2))
-    saved = {key: client.dump(key) for key in redis_store.namespace.keys()}
+    saved = {key: client.dump(key) for key in set(redis_store.namespace.keys())}
     delivery.deliver(span([rate("ann", "heat", 5, 1)]))
     for key in set(redis_store.namespace.keys()):
         client.delete(key)

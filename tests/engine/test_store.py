@@ -160,11 +160,13 @@ def test_verify_finds_a_corrupted_delta(store):
 def test_a_snapshot_is_due_after_growth_or_after_time_with_any_change(store):
     apply(store, crowd())
     info = recluster(store, SETTINGS)
-    assert not is_due(info, store.states(), waited=1e9, interval=600)
+    assert not is_due(info, changes_since(info, store.states()), waited=1e9, interval=600)
     apply(store, [rate("new", 0, 3)])
-    assert [is_due(info, store.states(), waited, interval=600) for waited in (599, 600)] == [False, True]
+    assert [
+        is_due(info, changes_since(info, store.states()), waited, interval=600) for waited in (599, 600)
+    ] == [False, True]
     apply(store, [rate("new", item, 3) for item in range(len(crowd()) // 10 + 1)])
-    assert is_due(info, store.states(), waited=0, interval=600)
+    assert is_due(info, changes_since(info, store.states()), waited=0, interval=600)
 
 
 def test_an_entry_with_only_a_marker_still_counts_toward_a_snapshot(store):

@@ -54,7 +54,7 @@ def test_a_recount_in_pages_finds_no_difference(churned):
 
 
 def test_trends_are_decayed_sums_of_warmth(churned):
-    state, expected = churned.state, np.zeros_like(churned.state.tally.trends)
+    expected = np.zeros_like(churned.trends)
     for rated in churned.ratings.values():
         for item, (time, rating) in rated.items():
             expected[churned.position(item)] += (

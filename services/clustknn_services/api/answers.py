@@ -23,31 +23,34 @@ class Answers(Advisor):
         self._follower.catch_up()
 
     def user_list(self, user: str, page: Page) -> Document:
-        with self._about(one_key(user, "user_id")) as question:
-            return self._list(question, page)
+        with self._lock:
+            return self._list(self._about(one_key(user, "user_id")), page)
 
     def visitor_list(self, ratings: Ratings, page: Page) -> Document:
-        with self._about_visitor(ratings) as question:
+        with self._lock:
+            question = self._about_visitor(ratings)
             known = question.knows(keys_of(ratings))
             unknown = [item for item, is_known in zip(ratings, known, strict=True) if not is_known]
             return {**self._list(question, page), "unknown_items": unknown}
 
     def similar_list(self, item: str, page: Page) -> Document:
-        with self._about_visitor(self._liking(item)) as question:
-            return self._list(question, page)
+        with self._lock:
+            return self._list(self._about_visitor(self._liking(item)), page)
 
     def prediction(self, user: str, item: str) -> Document:
-        with self._about(one_key(user, "user_id")) as question:
-            return self._pair(question, user, item)
+        with self._lock:
+            return self._pair(self._about(one_key(user, "user_id")), user, item)
 
     def explanation(self, user: str, item: str) -> Document:
-        with self._about(one_key(user, "user_id")) as question:
+        with self._lock:
+            question = self._about(one_key(user, "user_id"))
             pair = self._pair(question, user, item)
             return vars(insight.explanation(question, item)) | pair
 
     def segment_list(self) -> Document:
         """Kept for a few seconds, since it takes as long as dozens of lists, and those wait meanwhile."""
-        with self._current() as follower:
+        with self._lock:
+            follower = self._current()
             edition = follower.snapshot_id, follower.withdrawals, times.now() // SEGMENTS_KEPT
             if self._segments is None or self._segments[0] != edition:
                 self._segments = edition, {"segments": insight.segments(follower)} | self._stamp()

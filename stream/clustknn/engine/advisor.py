@@ -1,8 +1,7 @@
 """Answering questions from a store's live model, by id."""
 
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,18 +35,18 @@ class Advisor:
 
     @property
     def model(self) -> Model:
-        with self._current() as follower:
-            return follower.model
+        with self._lock:
+            return self._current().model
 
     def ratings(self, user: Id) -> dict[str, float]:
         """The user's current ratings, oldest first."""
-        with self._about(one_key(user, "user_id")) as question:
-            return question.ratings()
+        with self._lock:
+            return self._about(one_key(user, "user_id")).ratings()
 
     def predict(self, user: Id, item: Id, at: Timestamp | None = None) -> float:
         """The rating that the user is expected to give, on the scale, for any user and any item."""
-        with self._about(one_key(user, "user_id"), at) as question:
-            return question.prediction(item)
+        with self._lock:
+            return self._about(one_key(user, "user_id"), at).prediction(item)
 
     def predict_many(self, users: Column, items: Column, at: Timestamp | None = None) -> NDArray[np.float64]:
         """One prediction for each pair."""
@@ -57,7 +56,8 @@ class Advisor:
             raise UserError("users and items must be equally long")
         distinct, owners = np.unique(user_keys, return_inverse=True)
         order, predicted = owners.argsort(kind="stable"), np.empty(len(owners))
-        with self._about(distinct, at) as (follower, profiles, moment):
+        with self._lock:
+            follower, profiles, moment = self._about(distinct, at)
             predicted[order] = follower.model.predict(profiles, owners[order], item_keys[order], moment)
         return predicted
 
@@ -72,16 +72,16 @@ class Advisor:
         exclude: Iterable[Id] = (),
     ) -> list[Recommendation]:
         """The best `n` after the first `offset`, of the items with `tag`, less the rated and excluded."""
-        with self._about(one_key(user, "user_id"), at) as question:
-            return question.lists(n, offset, tag, exclude)[0]
+        with self._lock:
+            return self._about(one_key(user, "user_id"), at).lists(n, offset, tag, exclude)[0]
 
     def recommend_many(
         self, users: Column, n: int = 10, at: Timestamp | None = None
     ) -> list[list[Recommendation]]:
         """One list for each user."""
         distinct, owners = np.unique(keyed(column(users, "users"), "user_id")[0], return_inverse=True)
-        with self._about(distinct, at) as question:
-            found = question.lists(n)
+        with self._lock:
+            found = self._about(distinct, at).lists(n)
         own = [found[owner] for owner in owners.tolist()]
         return own if len(own) == len(found) else list(map(list.copy, own))
 
@@ -95,8 +95,8 @@ class Advisor:
         exclude: Iterable[Id] = (),
     ) -> list[Recommendation]:
         """A list for a visitor with no id, who just gave these ratings in this order. Nothing is kept."""
-        with self._about_visitor(ratings) as question:
-            return question.lists(n, offset, tag, exclude)[0]
+        with self._lock:
+            return self._about_visitor(ratings).lists(n, offset, tag, exclude)[0]
 
     def similar(
         self, item: Id, n: int = 10, *, offset: int = 0, tag: str | None = None, exclude: Iterable[Id] = ()
@@ -106,29 +106,27 @@ class Advisor:
 
     def explain(self, user: Id, item: Id, at: Timestamp | None = None) -> insight.Explanation:
         """Which signals, which of the user's ratings and which segments give the item its score."""
-        with self._about(one_key(user, "user_id"), at) as question:
-            return insight.explanation(question, checked_id(item, "item_id"))
+        with self._lock:
+            return insight.explanation(self._about(one_key(user, "user_id"), at), checked_id(item, "item_id"))
 
     def segments(self) -> list[insight.Segment]:
         """The clusters, largest first, but for those so small that they would show one person's ratings."""
-        with self._current() as follower:
-            return insight.segments(follower)
+        with self._lock:
+            return insight.segments(self._current())
 
     def fallback(self, user: Id | None = None, item: Id | None = None) -> Fallback | None:
         """Why answers about this user, this item or the two are general ones; `None` if they are not."""
-        if user is not None:
-            asking = self._about(one_key(user, "user_id"))
-        elif item is not None:
-            asking = self._about_visitor(self._liking(item))
-        else:
-            raise UserError("give a user, an item or both")
-        with asking as question:
-            return question.fallback(item)
+        with self._lock:
+            if user is not None:
+                return self._about(one_key(user, "user_id")).fallback(item)
+            if item is not None:
+                return self._about_visitor(self._liking(item)).fallback(item)
+        raise UserError("give a user, an item or both")
 
     def export_model(self, path: FilePath) -> None:
         """Write the model with no profiles in it."""
-        with self._current() as follower:
-            saving.save(follower, path, profiles=False)
+        with self._lock:
+            saving.save(self._current(), path, profiles=False)
 
     def _settle(self) -> None:
         """Make every earlier write visible in the store."""
@@ -139,23 +137,18 @@ class Advisor:
     def _liking(self, item: Id) -> Ratings:
         return {checked_id(item, "item_id"): self.settings.scale.high}
 
-    @contextmanager
-    def _current(self) -> Iterator[Follower]:
-        with self._lock:
-            self._settle()
-            self._follower.catch_up()
-            yield self._follower
+    def _current(self) -> Follower:
+        """This and the two below give views of the live model, which last only while the lock is held."""
+        self._settle()
+        self._follower.catch_up()
+        return self._follower
 
-    @contextmanager
-    def _about(self, users: Keys, at: Timestamp | None = None) -> Iterator[Question]:
-        with self._lock:
-            self._settle()
-            # Profiles first, so that the model knows every item in them.
-            profiles = Profiles.unpack(users, self._store.profiles(users).packed).rated()
-            self._follower.catch_up()
-            yield Question(self._follower, profiles, self._model_time() if at is None else to_millis(at))
+    def _about(self, users: Keys, at: Timestamp | None = None) -> Question:
+        self._settle()
+        # Profiles first, so that the model knows every item in them.
+        profiles = Profiles.unpack(users, self._store.profiles(users).packed).rated()
+        self._follower.catch_up()
+        return Question(self._follower, profiles, self._model_time() if at is None else to_millis(at))
 
-    @contextmanager
-    def _about_visitor(self, ratings: Ratings) -> Iterator[Question]:
-        with self._current() as follower:
-            yield Question.of_visitor(follower, ratings, self._model_time())
+    def _about_visitor(self, ratings: Ratings) -> Question:
+        return Question.of_visitor(self._current(), ratings, self._model_time())

@@ -38,24 +38,23 @@ class Follower:
 
     def catch_up(self) -> None:
         """Fold in at least all that was committed before this call."""
-        targets = None
+        targets: list[int] = []
         while True:
             snapshot_id, pages = self.store.read_log(self.positions)
             if snapshot_id != self.snapshot_id:
                 self._load()
                 continue
-            if [page.head for page in pages] == self.positions:
+            heads = [page.head for page in pages]
+            connected = [] if heads == self.positions else list(map(self._fold, range(len(pages)), pages))
+            if heads == self.positions:
                 self.void = self._just_loaded = False
                 return
-            connected = [self._fold(shard, page) for shard, page in enumerate(pages)]
             if not all(connected) and not self._just_loaded:
                 # The store went back in time, and took this model's past with it.
                 self._load()
                 continue
             self.void = not all(connected)
-            targets = [
-                min(page.head, targets[shard]) if targets else page.head for shard, page in enumerate(pages)
-            ]
+            targets = list(map(min, heads, targets or heads))
             if all(at >= to or not ok for at, to, ok in zip(self.positions, targets, connected, strict=True)):
                 self._just_loaded = self.void
                 return

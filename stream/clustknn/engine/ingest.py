@@ -13,7 +13,8 @@ from clustknn.engine.follower import Follower
 from clustknn.engine.naming import NamedItems
 from clustknn.errors import BadEvent
 from clustknn.ids import key_of
-from clustknn.model.merge import APPLIED, OVER_LIMIT, UNCHANGED, Flags, Outcomes, merge
+from clustknn.model.arrays import Flags
+from clustknn.model.merge import APPLIED, OVER_LIMIT, UNCHANGED, Outcomes, merge
 from clustknn.model.profiles import FORGOTTEN, Keys, Profiles
 from clustknn.store.base import (
     Commit,
@@ -44,26 +45,24 @@ def plan(store: Store, follower: Follower, batch: Batch, named: NamedItems | Non
     events, order = _by_user(batch, leave_out=list(refused))
     stored = store.profiles(events.users)
     before = Profiles.unpack(events.users, stored.packed)
-    merged = merge(before, events, limits.ITEMS_PER_USER)
-
     outcomes = np.zeros(len(batch.users) + len(batch.item_events), np.int8)
-    outcomes[order] = merged.outcomes
-    for event in (outcomes == OVER_LIMIT).nonzero()[0].tolist():
-        refused[event] = BadEvent("limit", f"a user may rate at most {limits.ITEMS_PER_USER:,} items")
+    merged = merge(before, events, order, outcomes, limits.ITEMS_PER_USER)
+    if OVER_LIMIT in outcomes.tobytes():
+        error = BadEvent("limit", f"a user may rate at most {limits.ITEMS_PER_USER:,} items")
+        refused |= dict.fromkeys((outcomes == OVER_LIMIT).nonzero()[0].tolist(), error)
     descriptions = _describe(store, batch, refused, outcomes) if batch.item_events else {}
 
     rated = merged.profiles.rated()
     writes = _writes(batch, order[events.starts[:-1]], stored, merged.profiles, rated)
     placed = _placed(follower, rated, merged.changed, store.shards)
     changed, commits = merged.changed.tolist(), []
-    came = (merged.outcomes == APPLIED) & (events.rows["rating"] > FORGOTTEN)
     parts = shard_slices(events.users, store.shards), shard_slices(merged.changes["user"], store.shards)
     for shard, (users, own) in enumerate(zip(*parts, strict=True)):
         profiles, described = list(compress(writes[users], changed[users])), descriptions.get(shard, [])
         if profiles or described:
-            changes, rows = merged.changes[own], slice(events.starts[users.start], events.starts[users.stop])
-            wanted = came[rows] & named.unnamed(shard, events.rows["item"][rows]) if named else came[rows]
-            item_ids = _item_ids(batch, order[rows][wanted])
+            changes = merged.changes[own]
+            wanted = named.unnamed(shard, changes["item"]) if named else slice(None)
+            item_ids = _item_ids(batch, changes["item"][wanted], merged.causes[own][wanted])
             entry = Entry(changes, item_ids, [write.after for write in described], placed.get(shard))
             commits.append(Commit(shard, profiles, described, entry, sum(changes["sign"].tolist())))
     return Plan(commits, before, outcomes, refused)
@@ -122,9 +121,10 @@ def _writes(
     )
 
 
-def _item_ids(batch: Batch, events: Keys) -> dict[int, str]:
-    sources = dict(zip(batch.rows["item"][events].tolist(), events.tolist(), strict=True))
-    return {item: str(batch.item_ids[event]) for item, event in sources.items()}
+def _item_ids(batch: Batch, items: Keys, causes: Keys) -> dict[int, str]:
+    """An item of which a rating went was named when that came."""
+    events = dict(zip(items.tolist(), causes.tolist(), strict=True))
+    return {item: str(batch.item_ids[event]) for item, event in events.items() if event >= 0}
 
 
 def _placed(follower: Follower, rated: Profiles, changed: Flags, shards: int) -> dict[int, Placed]:

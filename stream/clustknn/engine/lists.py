@@ -1,8 +1,7 @@
 """Lists as people get them: with ids in place of keys, and as the JSON that Redis and the API serve."""
 
 import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -22,19 +21,13 @@ def recommendations(lists: Lists, catalogue: Catalogue) -> list[list[Recommendat
     ids = map(catalogue.ids.get, lists.items.ravel().tolist())
     fields = zip(ids, lists.scores.ravel().tolist(), lists.predicted.ravel().tolist(), strict=True)
     width = lists.items.shape[1]
-    with _collector_paused():
-        cells: list[Any] = list(map(tuple.__new__, repeat(Recommendation), fields))
-        return [cells[user * width : user * width + size] for user, size in enumerate(lists.sizes.tolist())]
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """So many new tuples would set off searches of the whole heap for cycles, and they can be in none."""
-    # Only a thread that will turn it on again may turn it off, or two at once could leave it off for good.
+    # So many new tuples would set off searches of the whole heap for cycles, and they can be in none.
+    # Only a thread that will turn the collector on again may turn it off, or two could leave it off for good.
     if enabled := gc.isenabled():
         gc.disable()
     try:
-        yield
+        cells: list[Any] = list(map(tuple.__new__, repeat(Recommendation), fields))
+        return [cells[user * width : user * width + size] for user, size in enumerate(lists.sizes.tolist())]
     finally:
         if enabled:
             gc.enable()

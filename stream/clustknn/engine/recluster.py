@@ -25,9 +25,8 @@ def changes_since(info: SnapshotInfo | None, states: Sequence[ShardState]) -> in
     return sum(state.changes for state in states) - (sum(info.changes) if info else 0)
 
 
-def is_due(info: SnapshotInfo | None, states: Sequence[ShardState], waited: float, interval: float) -> bool:
-    """After enough growth, or after any change once `waited` (seconds since the last) reaches `interval`."""
-    changes = changes_since(info, states)
+def is_due(info: SnapshotInfo | None, changes: int, waited: float, interval: float) -> bool:
+    """After enough `changes` since the last snapshot, or after any once `waited` seconds reach `interval`."""
     enough = min(max(GROWTH * (info.ratings if info else 0), FEWEST_CHANGES), MOST_CHANGES)
     return changes >= enough or (changes > 0 and waited >= interval)
 

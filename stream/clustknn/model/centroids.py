@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clustknn.model.arrays import Ints, grown, starts_of
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined, prefetch
+from clustknn.model.lanes import inlined, prefetch, prefetch_span
 from clustknn.model.profiles import Records
 
 ENTRY = np.dtype(
@@ -32,7 +32,7 @@ VOLUME, SQUARES, BREADTH, MEANS = range(4)
 _DENSE_FROM = 8
 """An item gets a cell for every cluster rather than room for more than one in this many."""
 
-_AHEAD = 16
+_CELLS_AHEAD = 16
 
 
 class Cells(NamedTuple):
@@ -105,7 +105,7 @@ def _add(cells: Cells, used: int, entries: Records) -> tuple[int, int]:
     rows, clusters, counts, sums, totals = cells
     k = totals.shape[1]
     for n in range(len(entries)):
-        entry, coming = entries[n], entries[min(n + _AHEAD, len(entries) - 1)]
+        entry, coming = entries[n], entries[min(n + _CELLS_AHEAD, len(entries) - 1)]
         prefetch_cell(cells, coming["item"], coming["cluster"])
         item, cluster = entry["item"], entry["cluster"]
         cell = find_cell(rows, clusters, k, item, cluster)
@@ -180,6 +180,11 @@ def prefetch_cell(cells: Cells, item: int, cluster: int) -> None:
     cell = cells.rows[item, START] + min(cluster, cells.rows[item, SIZE])
     prefetch(cells.counts, cell)
     prefetch(cells.sums, cell)
+
+
+@inlined
+def prefetch_counts(cells: Cells, item: int) -> None:
+    prefetch_span(cells.counts, cells.rows[item, START], cells.rows[item, START] + cells.rows[item, SIZE])
 
 
 @inlined

@@ -6,14 +6,14 @@ The kernels fill one table, indexed by user, feature and candidate.
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Floats, Ints, Positions
-from clustknn.model.centroids import SIZE, START, VOLUME, Cells
+from clustknn.model.centroids import SIZE, START, VOLUME, Cells, prefetch_counts
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import dot, inlined
+from clustknn.model.lanes import AHEAD, dot, inlined
 from clustknn.model.leanings import Leanings, tag_lift
 from clustknn.model.neighbours import RECENT, VIEWS, WHOLE
 from clustknn.model.openers import DEBUT, RETURN
-from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels
+from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels, prefetch_sequels
 from clustknn.model.tally import COUNT, HALF_LIVES, LIKES, TRENDS
 from clustknn.model.traits import BIAS
 
@@ -82,6 +82,7 @@ def describe_clusters(
             shares[cluster] = whole[cluster] * max(volumes[cluster], 0) / whole_volume
         for n in range(candidates.shape[1]):
             item = candidates[user, n]
+            prefetch_counts(cells, candidates[user, min(n + AHEAD, candidates.shape[1] - 1)])
             count, by_tags = max(totals[item, COUNT], 0), 1.0
             if count < _FEW_RATINGS:
                 by_tags += (tag_lift(leanings, runs, pool, item, shares) - 1) * (1 - count / _FEW_RATINGS)
@@ -158,6 +159,7 @@ def describe_sequels(
             while back >= _RANGES[reach] and rows[row]["time"] != rows[row + 1]["time"]:
                 reach += 1
             sizes[reach] += 1
+            prefetch_sequels(sequels, items[max(row - AHEAD, first[user])])
             if items[row] + 1 < len(starts):
                 into = sums[reach]
                 for link in range(np.uint64(starts[items[row]]), np.uint64(starts[items[row] + 1])):

@@ -38,7 +38,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("clustknn."):
+        # This hears of all that numba compiles in the process, some of which is in no module.
+        if not self.given and str(started.data["dispatcher"].py_func.__module__).startswith("clustknn."):
             self.given = True
             logging.getLogger("clustknn").warning("Compiling the numeric kernels; later runs reuse them.")
 

@@ -21,6 +21,10 @@ WIDTH = 32
 """The vectors are rows of contiguous float32 tables with this many columns."""
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_CACHE_LINE = 64
+
+AHEAD = 4
+"""How many turns of a loop in advance to prefetch a span."""
 
 
 def inlined(function: Function) -> Function:
@@ -33,6 +37,14 @@ def inlined(function: Function) -> Function:
 def clear(table: Floats, row: int) -> None:
     for lane in range(WIDTH):
         table[np.uint64(row), lane] = 0
+
+
+@inlined
+def prefetch_span(array: NDArray[Any], start: int, end: int) -> None:
+    row = start
+    while row < end:
+        prefetch(array, row)
+        row += _CACHE_LINE // array.strides[0]
 
 
 def _is_table(*arguments: Any) -> bool:

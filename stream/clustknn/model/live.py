@@ -24,6 +24,7 @@ _USERS_AT_ONCE = 64
 """Enough to spread the cost of calling the kernels, and few enough that their tables stay in the cache."""
 
 _PREDICTED_AT_ONCE = 1024
+_NO_PLACEMENTS = np.zeros(0, PLACEMENT)
 
 
 class Model:
@@ -58,7 +59,7 @@ class Model:
         """Which of these users are in no cluster or have doubled since placed, and where they go."""
         due = self.state.tally.due(profiles.users, profiles.sizes)
         if not len(due):
-            return due, np.zeros(0, PLACEMENT)
+            return due, _NO_PLACEMENTS
         return due, self.state.assign(profiles.take(due), self.settings.algorithm)
 
     def place(self, profiles: Profiles, placements: Records) -> None:

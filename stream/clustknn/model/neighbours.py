@@ -3,10 +3,10 @@
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
-from clustknn.model.centroids import SIZE, SQUARES, START, Cells, cells_of
+from clustknn.model.centroids import SIZE, SQUARES, START, Cells, cells_of, prefetch_counts
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined
+from clustknn.model.lanes import AHEAD, inlined
 from clustknn.model.selection import leading, offer, threshold
 from clustknn.model.tally import COUNT, Tally
 
@@ -36,6 +36,7 @@ def cosines(histories: Histories, cells: Cells, marks: Ints) -> Floats:
         whole, recent, own = near[user, WHOLE], near[user, RECENT], members[user]["cluster"]
         for back in range(min(last[user] - first[user], _RECALLED)):
             row = last[user] - 1 - back
+            prefetch_counts(cells, items[max(row - AHEAD, first[user])])
             mine = own if rows[row]["time"] <= counted else -1
             warmth = (rows[row]["rating"] - marks[0]) / (marks[2] - marks[0])
             say = np.float32(min(_LEAST_SAY + 2 * warmth * (1 - _LEAST_SAY), 1.0))

@@ -41,7 +41,7 @@ class Profiles(NamedTuple):
 
     @classmethod
     def unpack(cls, users: Keys, packed: Sequence[bytes]) -> Self:
-        starts = np.array([0, *accumulate([len(profile) // ROW.itemsize for profile in packed])], np.int64)
+        starts = np.array([size // ROW.itemsize for size in accumulate(map(len, packed), initial=0)])
         return cls(users, starts, np.frombuffer(bytearray().join(packed), ROW))
 
     @classmethod

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from clustknn.model.arrays import Flags, Floats, Ints, Positions, starts_of
 from clustknn.model.index import UNKNOWN
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined, prefetch
+from clustknn.model.lanes import AHEAD, inlined, prefetch_span
 from clustknn.model.selection import offer, threshold
 from clustknn.model.timeline import Timeline
 
@@ -36,8 +36,6 @@ _DOUBT = 15.0
 _RARE = 0.01
 _HALVINGS = 3.0
 """The oldest rating in the sample counts 2^-this of the newest."""
-
-_AHEAD, _ROWS_IN_A_LINE = 4, 8
 
 Links = NDArray[np.uint16]
 
@@ -74,6 +72,14 @@ class Sequels(NamedTuple):
         return Sequels(starts_of(kept)[self.starts], self.items[kept], self.links[kept])
 
 
+@inlined
+def prefetch_sequels(sequels: Sequels, item: int) -> None:
+    if item + 1 < len(sequels.starts):
+        start, end = sequels.starts[item], sequels.starts[item + 1]
+        prefetch_span(sequels.items, start, end)
+        prefetch_span(sequels.links, start, end)
+
+
 @kernel
 def _arrange(
     starts: Ints, items: Positions, moments: Ints, weights: Floats, cursors: Ints
@@ -105,9 +111,8 @@ def _count(
     for item in range(1, len(keys)):
         own, mass, peak, kept = places[bounds[item] : bounds[item + 1]], _DOUBT, np.float32(0), 0
         for n in range(len(own)):
-            coming = places[min(bounds[item] + n + _AHEAD, len(places) - 1)]
-            for row in range(coming - _WINDOW // 2, coming + _WINDOW + 1, _ROWS_IN_A_LINE):
-                prefetch(trail, row)
+            coming = places[min(bounds[item] + n + AHEAD, len(places) - 1)]
+            prefetch_span(trail, coming - _WINDOW // 2, coming + _WINDOW + 1)
             mass += weights[bounds[item] + n]
             _look_around(trail, own[n], weights[bounds[item] + n], sums)
         size = _list_met(trail, own, item, met, met_by)

@@ -128,7 +128,8 @@ class Tally:
 
     def take_touched(self) -> Positions:
         items = self._queue[: self.queued].copy()
-        self._touched[items], self.queued = False, 0
+        self._touched.put(items, False)
+        self.queued = 0
         return items
 
     def _count(self, changes: Records) -> Positions:

@@ -23,14 +23,19 @@ class MemoryStore:
         self._users = self._ratings = 0
 
     def profiles(self, users: Keys) -> Stored:
-        found = [self._profiles.get(user, _UNKNOWN) for user in users.tolist()]
-        return Stored([each[0] for each in found], [each[1] for each in found], [each[2] for each in found])
+        stored = Stored([], [], [])
+        for user in users.tolist():
+            version, packed, user_id = self._profiles.get(user, _UNKNOWN)
+            stored.versions.append(version)
+            stored.packed.append(packed)
+            stored.ids.append(user_id)
+        return stored
 
     def descriptions(self, items: Sequence[int]) -> list[bytes]:
         return [self._descriptions.get(item, b"") for item in items]
 
     def commit(self, commits: Sequence[Commit]) -> list[bool]:
-        return [self._apply(commit) for commit in commits]
+        return list(map(self._apply, commits))
 
     def _apply(self, commit: Commit) -> bool:
         for write in commit.profiles:
