@@ -82,6 +82,8 @@ services:
       - redis-server
       - --appendonly
       - "yes"
+      - --rdbcompression
+      - "no"
       - --maxmemory-policy
       - noeviction
       - --maxmemory

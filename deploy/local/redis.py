@@ -13,7 +13,7 @@ from local.certificate import Certificate
 from local.install import StackError, program
 from local.process import HOST, Server, free_port
 
-DURABLE = {"appendonly": "yes", "maxmemory-policy": "noeviction"}
+DURABLE = {"appendonly": "yes", "maxmemory-policy": "noeviction", "rdbcompression": "no"}
 SLOTS = 16_384
 
 

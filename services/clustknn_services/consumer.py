@@ -76,9 +76,10 @@ class _Session:
     def _deliver(self, spans: dict[int, Span]) -> None:
         delivery = self.delivery
         delivery.applied = delivery.unchanged = 0
+        waiting = sum(max(self.extent.ends.get(p, 0) - at, 0) for p, at in self.member.positions.items())
         try:
             with self.metrics.batch_seconds.time():
-                in_step = delivery.deliver(spans)
+                in_step = delivery.deliver(spans, waiting)
         finally:
             self.metrics.events.labels("applied").inc(delivery.applied)
             self.metrics.events.labels("unchanged").inc(delivery.unchanged)

@@ -31,11 +31,13 @@ def serve(service: Service) -> None:
                 info, states = store.snapshot_info(), store.states()
                 age = (times.now() - (info.built_at if info else started)) / 1000
                 _measure(metrics, store, info, states, age)
-                # Resting as long as a build takes keeps a backlog from spending a whole core on snapshots.
-                rested = info is None or age >= info.build_seconds
-                due = rested and recluster.is_due(
-                    info, recluster.changes_since(info, states), age, settings.recluster_interval
+                changes, waiting = (
+                    recluster.changes_since(info, states),
+                    min(state.waiting for state in states),
                 )
+                # Resting as long as a build takes keeps fast growth from spending a whole core on snapshots.
+                rested = info is None or age >= info.build_seconds
+                due = rested and recluster.is_due(info, changes, age, settings.recluster_interval, waiting)
                 if due or recluster.is_void(store):
                     with service.stop.at_once():
                         rebuild(store, settings)

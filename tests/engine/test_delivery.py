@@ -98,6 +98,13 @@ def test_two_consumers_that_race_for_one_user_both_land(redis_store, monkeypatch
     assert verify(redis_store, SETTINGS).differences == []
 
 
+def test_every_shard_says_how_many_messages_wait_even_if_it_did_not_change(redis_store):
+    delivery = consumer(redis_store)
+    for start, waiting in (0, 1), (1, 0):
+        delivery.deliver(span(TIED, start, start + 1), waiting)
+        assert {state.waiting for state in redis_store.states()} == {waiting}
+
+
 def _logged_ids(store):
     _, pages = store.read_log([0] * store.shards)
     return [list(logged.entry.item_ids.values()) for page in pages for logged in page.entries]

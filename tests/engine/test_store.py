@@ -3,13 +3,14 @@
 import random
 
 import numpy as np
+import pytest
 
 from clustknn.engine import scan
 from clustknn.engine.follower import Follower
-from clustknn.engine.recluster import changes_since, is_due, recluster
+from clustknn.engine.recluster import LOG_CAP, changes_since, is_due, recluster
 from clustknn.engine.verify import verify
 from clustknn.ids import key_of
-from clustknn.store.base import Snapshot, shard_of, shard_slices
+from clustknn.store.base import Snapshot, SnapshotInfo, shard_of, shard_slices
 from tests.engine.rig import (
     SETTINGS,
     START,
@@ -167,6 +168,24 @@ def test_a_snapshot_is_due_after_growth_or_after_time_with_any_change(store):
     ] == [False, True]
     apply(store, [rate("new", item, 3) for item in range(len(crowd()) // 10 + 1)])
     assert is_due(info, changes_since(info, store.states()), waited=0, interval=600)
+
+
+@pytest.mark.parametrize(
+    ("ratings", "waiting", "due_from"),
+    [
+        (1000, 99, 100),
+        (1000, 100, 1000),
+        (0, 10**6, 20),
+        (10**8, 0, 2_000_000),
+        (10**8, 10**7, LOG_CAP // 2),
+    ],
+)
+def test_a_backlog_puts_a_snapshot_off_until_the_ratings_double_or_the_log_is_half_full(
+    ratings, waiting, due_from
+):
+    info = SnapshotInfo.model_construct(ratings=ratings)
+    assert [is_due(info, changes, 0, 600, waiting) for changes in (due_from - 1, due_from)] == [False, True]
+    assert is_due(info, 1, 600, 600, waiting)
 
 
 def test_an_entry_with_only_a_marker_still_counts_toward_a_snapshot(store):

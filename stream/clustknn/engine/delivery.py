@@ -87,11 +87,14 @@ class Delivery:
         self._offsets = self.store.offsets(self._topic_id)
         return lowest(self._offsets)
 
-    def deliver(self, spans: Mapping[int, Span]) -> bool:
-        """Returns whether every shard is now at the end of every span. If not, go to `resume_points`."""
+    def deliver(self, spans: Mapping[int, Span], waiting: int = 0) -> bool:
+        """Returns whether every shard is now at the end of every span. If not, go to `resume_points`.
+
+        `waiting` tells the worker how many messages are still to come.
+        """
         parsed = self._parse(spans)
         while moves := self._moves(spans):
-            if not self._commit(self._unapplied(parsed, spans), moves):
+            if not self._commit(self._unapplied(parsed, spans), moves, waiting):
                 self._offsets = self.store.offsets(self._topic_id)
         return all(own.get(p, 0) == span.end for own in self._offsets for p, span in spans.items())
 
@@ -138,7 +141,7 @@ class Delivery:
         ]
         return parsed.where(keep)
 
-    def _commit(self, parsed: _Parsed, moves: Mapping[int, list[tuple[int, int, int]]]) -> bool:
+    def _commit(self, parsed: _Parsed, moves: Mapping[int, list[tuple[int, int, int]]], waiting: int) -> bool:
         batch = Batch.of_events(parsed.events, parsed.item_events)
         self.follower.catch_up()
         plan = ingest.plan(self.store, self.follower, batch, self._named)
@@ -148,7 +151,7 @@ class Delivery:
         sent_at = dict(zip(batch.users[::-1].tolist(), reversed(sent), strict=True))
         probes = self._probes(batch, plan, sent)
         receipts = {
-            shard: Receipt(own, sent_at, probes.get(shard, b""), self._named.rests_on[shard])
+            shard: Receipt(own, sent_at, probes.get(shard, b""), self._named.rests_on[shard], waiting)
             for shard, own in moves.items()
         }
 

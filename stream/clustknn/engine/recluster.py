@@ -25,9 +25,16 @@ def changes_since(info: SnapshotInfo | None, states: Sequence[ShardState]) -> in
     return sum(state.changes for state in states) - (sum(info.changes) if info else 0)
 
 
-def is_due(info: SnapshotInfo | None, changes: int, waited: float, interval: float) -> bool:
-    """After enough `changes` since the last snapshot, or after any once `waited` seconds reach `interval`."""
-    enough = min(max(GROWTH * (info.ratings if info else 0), FEWEST_CHANGES), MOST_CHANGES)
+def is_due(info: SnapshotInfo | None, changes: int, waited: float, interval: float, waiting: int = 0) -> bool:
+    """After enough `changes` since the last snapshot, or after any once `waited` seconds reach `interval`.
+
+    A snapshot is wasted if the events `waiting` would at once make the next one due. So in such a backlog the
+    ratings must double, or the logs be half full.
+    """
+    ratings = info.ratings if info else 0
+    enough = min(max(GROWTH * ratings, FEWEST_CHANGES), MOST_CHANGES)
+    if waiting >= enough:
+        enough = min(max(ratings, enough), LOG_CAP // 2)
     return changes >= enough or (changes > 0 and waited >= interval)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
-from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, SQUARES, START, Cells
+from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, SQUARES, START, Cells, prefetch_counts
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined
+from clustknn.model.lanes import inlined, prefetch_span
 from clustknn.model.profiles import PLACEMENT, Profiles, Records
 from clustknn.model.tally import COUNT, TOTAL
 from clustknn.model.traits import ITEM_DOUBT, USER_DOUBT
@@ -80,6 +80,11 @@ def choose_clusters(
         level = mean_rating(rows, starts[user], starts[user + 1])
         dots[:] = 0
         for row in range(max(starts[user], starts[user + 1] - _RECALLED), starts[user + 1]):
+            coming = items[min(row + 2, len(items) - 1)]
+            prefetch_counts(cells, coming)
+            prefetch_span(
+                cells.sums, cell_rows[coming, START], cell_rows[coming, START] + cell_rows[coming, SIZE]
+            )
             value = presence + (rows[row]["rating"] - level) / spread
             by_count, by_sum = value * (presence - mean / spread), value / spread
             start, size = np.uint64(cell_rows[items[row], START]), np.uint64(cell_rows[items[row], SIZE])

@@ -92,6 +92,8 @@ class ShardState(NamedTuple):
     trimmed_changes: int
     users: int
     ratings: int
+    waiting: int = 0
+    """How many more messages Kafka held for the consumer that committed last."""
 
 
 class SnapshotInfo(BaseModel, frozen=True):

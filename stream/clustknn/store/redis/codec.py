@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgpack
@@ -9,7 +10,7 @@ import numpy as np
 
 from clustknn import times
 from clustknn.model.profiles import CHANGE, PLACEMENT, ROW, Keys, Profiles, Records
-from clustknn.store.base import Commit, Entry, Placed, ProfileWrite, Stored
+from clustknn.store.base import Commit, Entry, Placed, Stored
 
 _BODY_BLOCK, _MIDDLE_BLOCK = 128 * ROW.itemsize, 32 * ROW.itemsize
 _PARTS = b"bmt"
@@ -31,6 +32,7 @@ class Receipt(NamedTuple):
     probes: bytes = b""
     rests_on: int = 0
     """The version of an earlier commit, without which this one must be refused."""
+    waiting: int = 0
 
 
 def field(key: int) -> bytes:
@@ -56,41 +58,44 @@ def unpack_profiles(values: list[bytes | None]) -> Stored:
     return stored
 
 
-def pack_commit(commit: Commit | None, receipt: Receipt) -> bytes:
-    """The request that `commit.lua` takes."""
-    request: dict[str, Any] = {
-        "offsets": receipt.offsets,
-        "probes": receipt.probes,
-        "rests_on": str(receipt.rests_on),
+def pack_commit(commit: Commit | None, receipt: Receipt) -> list[bytes]:
+    """The arguments that `commit.lua` takes, from the request on."""
+    offsets, sent_at, probes, rests_on, waiting = receipt
+    request = {"offsets": offsets, "probes": probes, "rests_on": str(rests_on), "waiting": waiting}
+    if not commit:
+        return [_for_lua(request)]
+    now, profiles, parts = times.now(), [], {}
+    for user, user_id, version, before, after, has_ratings in commit.profiles:
+        key = field(user)
+        (old_body, old_middle), (body, middle) = _cuts(before), _cuts(after)
+        if body != old_body or not before.startswith(memoryview(after)[:body]):
+            parts[key + b"b"] = after[:body]
+        if before[old_body:old_middle] != after[body:middle]:
+            parts[key + b"m"] = after[body:middle]
+        profiles.append(
+            (key, version, after[middle:], user_id, has_ratings, min(sent_at.get(user, now), now))
+        )
+    changes = {
+        "profiles": profiles,
+        "emptied": [name for name, part in parts.items() if not part],
+        "descriptions": [(field(item), before, after) for item, before, after in commit.descriptions],
+        "item_ids": list(commit.entry.item_ids.values()),
+        "changes": commit.changes,
+        "added_ratings": commit.added_ratings,
     }
-    if commit:
-        now = times.now()
-        request |= {
-            "profiles": [_profile(w, min(receipt.sent_at.get(w.user, now), now)) for w in commit.profiles],
-            "descriptions": [(field(item), before, after) for item, before, after in commit.descriptions],
-            "item_ids": list(commit.entry.item_ids.values()),
-            "changes": commit.changes,
-            "added_ratings": commit.added_ratings,
-            "entry": pack_entry(commit.entry),
-        }
-    # The MessagePack reader in Redis predates the binary type.
-    return bytes(msgpack.packb(request, use_bin_type=False))
+    filled = chain.from_iterable((name, part) for name, part in parts.items() if part)
+    return [_for_lua(request | changes), pack_entry(commit.entry), *filled]
 
 
-def _profile(write: ProfileWrite, sent_at: int) -> tuple[Any, ...]:
-    """`False` stands for a part that stays as it is."""
-    user, user_id, version, before, after, has_ratings = write
-    (old_body, old_middle, _), (body, middle, tail) = _parts(before), _parts(after)
-    return (
-        field(user), version, body != old_body and body, middle != old_middle and middle, tail,
-        user_id, has_ratings, sent_at,
-    )  # fmt: skip
-
-
-def _parts(packed: bytes) -> tuple[bytes, bytes, bytes]:
+def _cuts(packed: bytes) -> tuple[int, int]:
+    """Where the body ends, and where the middle does."""
     size = len(packed)
-    body, middle = size - size % _BODY_BLOCK, size - size % _MIDDLE_BLOCK
-    return packed[:body], packed[body:middle], packed[middle:]
+    return size - size % _BODY_BLOCK, size - size % _MIDDLE_BLOCK
+
+
+def _for_lua(request: dict[str, Any]) -> bytes:
+    """The MessagePack reader in Redis predates the binary type."""
+    return bytes(msgpack.packb(request, use_bin_type=False))
 
 
 def pack_entry(entry: Entry) -> bytes:

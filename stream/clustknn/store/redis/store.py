@@ -75,7 +75,7 @@ class RedisStore:
         names = f"offsets:{topic_id}", *_COMMIT_KEYS
         changes, channel = {commit.shard: commit for commit in commits}, self.namespace.wake_channel
         calls = [
-            (self.keys(shard, *names), [codec.pack_commit(changes.get(shard), receipt), channel, shard])
+            (self.keys(shard, *names), [channel, shard, *codec.pack_commit(changes.get(shard), receipt)])
             for shard, receipt in receipts.items()
         ]
         return self.server.run("commit", calls)
