@@ -97,6 +97,7 @@ class Service:
             warm_up(self.settings)
         while not self.stop.requested:
             self._try(session)
+            gc.collect()  # An exception's cycles may hold the session's whole model.
         log.info("Stopped.")
 
     def ready(self, message: str) -> None:

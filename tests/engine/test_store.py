@@ -1,6 +1,8 @@
 """The contract that the memory store, Redis and Redis Cluster all keep."""
 
+import gc
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from clustknn.engine import scan
 from clustknn.engine.follower import Follower
 from clustknn.engine.recluster import LOG_CAP, changes_since, is_due, recluster
+from clustknn.engine.snapshot import Contents
 from clustknn.engine.verify import verify
 from clustknn.ids import key_of
 from clustknn.store.base import Snapshot, SnapshotInfo, shard_of, shard_slices
@@ -81,6 +84,24 @@ def test_only_the_first_of_two_snapshots_is_published(store):
     rival = Snapshot(first.model_copy(update={"id": 1}), b"rival")
     assert not store.publish(rival, replacing=0)
     assert store.snapshot().info == first
+
+
+def test_no_model_outlives_its_build_when_redis_has_yet_to_learn_the_scripts(redis_store, monkeypatch):
+    def noting(contents):
+        models.append(weakref.ref(contents.model))
+        return pack(contents)
+
+    models, pack = [], Contents.pack
+    monkeypatch.setattr(Contents, "pack", noting)
+    apply(redis_store, crowd())
+    recluster(redis_store, SETTINGS)  # Compiling kernels leaves cycles of its own.
+    redis_store.server.client.script_flush()
+    gc.disable()
+    try:
+        recluster(redis_store, SETTINGS)
+        assert models[1]() is None
+    finally:
+        gc.enable()
 
 
 def test_a_snapshot_larger_than_a_chunk_comes_back_whole(store):

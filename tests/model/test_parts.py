@@ -1,5 +1,9 @@
 """The small tools that the model is made of."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, random_array
@@ -87,3 +91,26 @@ def test_leaning_to_the_median_trades_little_squared_error_for_more_absolute_err
     leant = means + np.interp(means, np.linspace(low, high, median.KNOTS), shifts)
     assert abs(ratings - leant).mean() < 0.99 * abs(ratings - means).mean()
     assert ((ratings - leant) ** 2).mean() < 1.02 * ((ratings - means) ** 2).mean()
+
+
+def test_a_first_run_says_that_it_compiles_and_leaves_other_code_alone(tmp_path):
+    program = """
+import sys, numba
+from clustknn.model.index import KeyIndex
+
+homeless = eval("lambda: 42", {})
+print("theirs", numba.njit(homeless)(), file=sys.stderr)
+KeyIndex().find(KeyIndex().keys)
+"""
+    first, second = (
+        subprocess.run(
+            [sys.executable, "-c", program],
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stderr.splitlines()
+        for _ in range(2)
+    )
+    assert first == ["theirs 42", "Compiling the numeric kernels; later runs reuse them."]
+    assert second == ["theirs 42"]

@@ -5,7 +5,7 @@ for each of those alone. Once many have, it has a cell for every cluster, in ord
 over it vectorise. Memory thus follows the ratings and not clusters times items.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,6 @@ ENTRY = np.dtype(
 START, SIZE, ROOM = range(3)
 """Columns of `Cells.rows`."""
 
-RATINGS, OFFSETS = range(2)
-"""Columns of `Cells.sums`."""
-
 VOLUME, SQUARES, BREADTH, MEANS = range(4)
 """Rows of `Cells.totals`: over a cluster's items Σ count, Σ count², the number rated, and Σ mean rating."""
 
@@ -39,7 +36,9 @@ class Cells(NamedTuple):
     rows: Ints
     clusters: NDArray[np.uint16]
     counts: NDArray[np.int32]
-    sums: Ints
+    ratings: Ints
+    excess: Ints
+    """The sum of the ratings, each less its rater's offset."""
     totals: Ints
 
 
@@ -50,7 +49,8 @@ class Centroids:
             rows=np.zeros((1, 3), np.int64),
             clusters=np.zeros(0, np.uint16),
             counts=np.zeros(0, np.int32),
-            sums=np.zeros((0, 2), np.int64),
+            ratings=np.zeros(0, np.int64),
+            excess=np.zeros(0, np.int64),
             totals=np.zeros((4, clusters), np.int64),
         )
         self._used = 0
@@ -88,8 +88,8 @@ class Centroids:
         return _entries(self.cells, self._used)
 
     def _grow(self, room: int) -> None:
-        rows, clusters, counts, sums, totals = self.cells
-        self.cells = Cells(rows, grown(clusters, room), grown(counts, room), grown(sums, room), totals)
+        pools = {name: grown(getattr(self.cells, name), room) for name in Cells._fields[1:-1]}
+        self.cells = self.cells._replace(**pools)
 
 
 @kernel
@@ -102,11 +102,11 @@ def _number(rows: Ints, clusters: NDArray[np.uint16]) -> None:
 @kernel
 def _add(cells: Cells, used: int, entries: Records) -> tuple[int, int]:
     """Stops early when the pool is nearly full: returns the entries done, and the cells in use."""
-    rows, clusters, counts, sums, totals = cells
+    rows, clusters, counts, ratings, excess, totals = cells
     k = totals.shape[1]
     for n in range(len(entries)):
         entry, coming = entries[n], entries[min(n + _CELLS_AHEAD, len(entries) - 1)]
-        prefetch_cell(cells, coming["item"], coming["cluster"])
+        prefetch(ratings, prefetch_cell(cells, coming["item"], coming["cluster"]))
         item, cluster = entry["item"], entry["cluster"]
         cell = find_cell(rows, clusters, k, item, cluster)
         if cell < 0:
@@ -120,18 +120,18 @@ def _add(cells: Cells, used: int, entries: Records) -> tuple[int, int]:
             totals[SQUARES, cluster] += sign * count * count
             if count > 0:
                 totals[BREADTH, cluster] += sign
-                totals[MEANS, cluster] += sign * np.int64(np.rint(sums[cell, RATINGS] / count))
+                totals[MEANS, cluster] += sign * np.int64(np.rint(ratings[cell] / count))
             if sign < 0:
                 counts[cell] += entry["count"]
-                sums[cell, RATINGS] += entry["ratings"]
-                sums[cell, OFFSETS] += entry["offsets"]
+                ratings[cell] += entry["ratings"]
+                excess[cell] += entry["ratings"] - entry["offsets"]
     return len(entries), used
 
 
 @inlined
 def _open_cell(cells: Cells, used: int, item: int, cluster: int) -> int:
     """Give `item` a cell for `cluster`, moving its row to the end of the pool if it has no room."""
-    rows, clusters, counts, sums, totals = cells
+    rows, clusters, counts, ratings, excess, totals = cells
     k = totals.shape[1]
     start, size = rows[item, START], rows[item, SIZE]
     if size == rows[item, ROOM]:
@@ -140,7 +140,7 @@ def _open_cell(cells: Cells, used: int, item: int, cluster: int) -> int:
         for n in range(size):
             moved = used + (np.int64(clusters[start + n]) if dense else n)
             clusters[moved], counts[moved] = clusters[start + n], counts[start + n]
-            sums[moved, RATINGS], sums[moved, OFFSETS] = sums[start + n, RATINGS], sums[start + n, OFFSETS]
+            ratings[moved], excess[moved] = ratings[start + n], excess[start + n]
         rows[item, START] = start = used
         if dense:
             for n in range(k):
@@ -156,15 +156,15 @@ def _open_cell(cells: Cells, used: int, item: int, cluster: int) -> int:
 
 @kernel
 def _entries(cells: Cells, used: int) -> Records:
-    rows, clusters, counts, sums, _ = cells
+    rows, clusters, counts, ratings, excess, _ = cells
     entries = np.empty(used, ENTRY)
     size = 0
     for item in range(len(rows)):
         for cell in cells_of(rows, item):
             entry = entries[size]
             entry["item"], entry["cluster"], entry["count"] = item, clusters[cell], counts[cell]
-            entry["ratings"], entry["offsets"] = sums[cell, RATINGS], sums[cell, OFFSETS]
-            size += counts[cell] != 0 or sums[cell, RATINGS] != 0 or sums[cell, OFFSETS] != 0
+            entry["ratings"], entry["offsets"] = ratings[cell], ratings[cell] - excess[cell]
+            size += counts[cell] != 0 or ratings[cell] != 0 or excess[cell] != 0
     return entries[:size]
 
 
@@ -175,16 +175,17 @@ def cells_of(rows: Ints, item: int) -> range:
 
 
 @inlined
-def prefetch_cell(cells: Cells, item: int, cluster: int) -> None:
-    """Exact for an item that has a cell for every cluster, and near enough for the others."""
+def prefetch_cell(cells: Cells, item: int, cluster: int) -> int:
+    """Its count and excess. Returns its place, which is only near for an item that lacks some cells."""
     cell = cells.rows[item, START] + min(cluster, cells.rows[item, SIZE])
     prefetch(cells.counts, cell)
-    prefetch(cells.sums, cell)
+    prefetch(cells.excess, cell)
+    return int(cell)
 
 
 @inlined
-def prefetch_counts(cells: Cells, item: int) -> None:
-    prefetch_span(cells.counts, cells.rows[item, START], cells.rows[item, START] + cells.rows[item, SIZE])
+def prefetch_item(pool: NDArray[Any], rows: Ints, item: int) -> None:
+    prefetch_span(pool, rows[item, START], rows[item, START] + rows[item, SIZE])
 
 
 @inlined

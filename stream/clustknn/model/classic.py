@@ -11,7 +11,7 @@ over the most similar centroids that have the item and w > 0. With none, it is t
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Ints, Positions
-from clustknn.model.centroids import BREADTH, MEANS, RATINGS, SIZE, START, Cells, cells_of, find_cell
+from clustknn.model.centroids import BREADTH, MEANS, SIZE, START, Cells, cells_of, find_cell
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.placement import mean_rating
@@ -22,7 +22,7 @@ from clustknn.model.selection import offer
 def correlate(histories: Histories, cells: Cells, mean: float) -> tuple[Doubles, Doubles]:
     """Each user's mean rating (`mean` if they have none), and their correlation with each centroid."""
     rows, items, first, last = histories.rows, histories.items, histories.first, histories.last
-    cell_rows, clusters, counts, sums, totals = cells
+    cell_rows, clusters, counts, ratings, _, totals = cells
     k = totals.shape[1]
     levels = centroid_means(totals)
     means, similarities = np.full(len(first), mean), np.zeros((len(first), k))
@@ -35,7 +35,7 @@ def correlate(histories: Histories, cells: Cells, mean: float) -> tuple[Doubles,
             for cell in cells_of(cell_rows, items[row]):
                 if counts[cell] > 0:
                     cluster = clusters[cell]
-                    other = sums[cell, RATINGS] / counts[cell] - levels[cluster]
+                    other = ratings[cell] / counts[cell] - levels[cluster]
                     products[cluster] += own * other
                     ours[cluster] += own * own
                     theirs[cluster] += other * other
@@ -59,7 +59,7 @@ def predict(
     means: Doubles, similarities: Doubles, owners: Ints, targets: Positions, cells: Cells, neighbours: int
 ) -> Doubles:
     """The prediction for each pair, in thousandths and not yet held to the scale."""
-    rows, clusters, counts, sums, totals = cells
+    rows, clusters, counts, ratings, _, totals = cells
     k = totals.shape[1]
     levels, numbers = centroid_means(totals), np.arange(k)
     weights, nearest, size = np.empty(k), np.empty(k, np.int32), 0
@@ -81,7 +81,7 @@ def predict(
             )
             similarity = similarities[user, clusters[cell]] if cell >= 0 else 0.0
             if similarity > 0 and counts[cell] > 0:
-                total += similarity * (sums[cell, RATINGS] / counts[cell] - levels[clusters[cell]])
+                total += similarity * (ratings[cell] / counts[cell] - levels[clusters[cell]])
                 weight += similarity
                 used += 1
                 if used == neighbours:

@@ -6,7 +6,7 @@ The kernels fill one table, indexed by user, feature and candidate.
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Floats, Ints, Positions
-from clustknn.model.centroids import SIZE, START, VOLUME, Cells, prefetch_counts
+from clustknn.model.centroids import SIZE, START, VOLUME, Cells, prefetch_item
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import AHEAD, dot, inlined
@@ -82,7 +82,7 @@ def describe_clusters(
             shares[cluster] = whole[cluster] * max(volumes[cluster], 0) / whole_volume
         for n in range(candidates.shape[1]):
             item = candidates[user, n]
-            prefetch_counts(cells, candidates[user, min(n + AHEAD, candidates.shape[1] - 1)])
+            prefetch_item(cells.counts, cells.rows, candidates[user, min(n + AHEAD, candidates.shape[1] - 1)])
             count, by_tags = max(totals[item, COUNT], 0), 1.0
             if count < _FEW_RATINGS:
                 by_tags += (tag_lift(leanings, runs, pool, item, shares) - 1) * (1 - count / _FEW_RATINGS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
-from clustknn.model.centroids import SIZE, SQUARES, START, Cells, cells_of, prefetch_counts
+from clustknn.model.centroids import SIZE, SQUARES, START, Cells, cells_of, prefetch_item
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import AHEAD, inlined
@@ -36,7 +36,7 @@ def cosines(histories: Histories, cells: Cells, marks: Ints) -> Floats:
         whole, recent, own = near[user, WHOLE], near[user, RECENT], members[user]["cluster"]
         for back in range(min(last[user] - first[user], _RECALLED)):
             row = last[user] - 1 - back
-            prefetch_counts(cells, items[max(row - AHEAD, first[user])])
+            prefetch_item(cells.counts, cells.rows, items[max(row - AHEAD, first[user])])
             mine = own if rows[row]["time"] <= counted else -1
             warmth = (rows[row]["rating"] - marks[0]) / (marks[2] - marks[0])
             say = np.float32(min(_LEAST_SAY + 2 * warmth * (1 - _LEAST_SAY), 1.0))
@@ -93,7 +93,7 @@ def favourites(tally: Tally) -> Positions:
 
 @kernel
 def _favourites(cells: Cells, order: Positions, keys: Ints, depth: int) -> Positions:
-    rows, clusters, counts, _, totals = cells
+    rows, clusters, counts, _, _, totals = cells
     k = totals.shape[1]
     values, items, sizes = np.zeros((k, depth)), np.zeros((k, depth), np.int32), np.zeros(k, np.int64)
     for item in order:

@@ -4,14 +4,12 @@ A user is a vector over the items that they rated: presence + (rating - their me
 With a presence of 1, both what they rated and how they liked it matter. Classic ClustKNN has 0.
 """
 
-from typing import Any
-
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
-from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, SQUARES, START, Cells, prefetch_counts
+from clustknn.model.centroids import SIZE, SQUARES, START, Cells, prefetch_item
 from clustknn.model.kernel import kernel
-from clustknn.model.lanes import inlined, prefetch_span
+from clustknn.model.lanes import AHEAD, inlined
 from clustknn.model.profiles import PLACEMENT, Profiles, Records
 from clustknn.model.tally import COUNT, TOTAL
 from clustknn.model.traits import ITEM_DOUBT, USER_DOUBT
@@ -71,7 +69,7 @@ def choose_clusters(
 ) -> None:
     """Give each user the cluster whose sum of vectors is nearest in direction, or any if none is near."""
     users, starts, rows = profiles
-    cell_rows, clusters, _, _, totals = cells
+    cell_rows, clusters, counts, _, excess, totals = cells
     k = totals.shape[1]
     dots, scales = np.empty(k), np.empty(k)
     for cluster in range(k):
@@ -80,29 +78,20 @@ def choose_clusters(
         level = mean_rating(rows, starts[user], starts[user + 1])
         dots[:] = 0
         for row in range(max(starts[user], starts[user + 1] - _RECALLED), starts[user + 1]):
-            coming = items[min(row + 2, len(items) - 1)]
-            prefetch_counts(cells, coming)
-            prefetch_span(
-                cells.sums, cell_rows[coming, START], cell_rows[coming, START] + cell_rows[coming, SIZE]
-            )
+            coming = items[min(row + AHEAD, len(items) - 1)]
+            prefetch_item(counts, cell_rows, coming)
+            prefetch_item(excess, cell_rows, coming)
             value = presence + (rows[row]["rating"] - level) / spread
             by_count, by_sum = value * (presence - mean / spread), value / spread
             start, size = np.uint64(cell_rows[items[row], START]), np.uint64(cell_rows[items[row], SIZE])
             if size == k:
                 for n in range(size):
-                    dots[n] += _weighted(cells, start + n, by_count, by_sum)
+                    dots[n] += by_count * counts[start + n] + by_sum * excess[start + n]
             else:
                 for cell in range(start, start + size):
-                    dots[clusters[cell]] += _weighted(cells, cell, by_count, by_sum)
+                    dots[clusters[cell]] += by_count * counts[cell] + by_sum * excess[cell]
         nearest, best = users[user] % k, 0.0
         for cluster in range(k):
             if dots[cluster] * scales[cluster] > best:
                 nearest, best = cluster, dots[cluster] * scales[cluster]
         placements[user]["cluster"] = nearest
-
-
-@inlined
-def _weighted(cells: Cells, cell: Any, by_count: float, by_sum: float) -> float:
-    return float(
-        by_count * cells.counts[cell] + by_sum * (cells.sums[cell, RATINGS] - cells.sums[cell, OFFSETS])
-    )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Floats, Ints, Positions
-from clustknn.model.centroids import OFFSETS, RATINGS, Cells, find_cell, prefetch_cell
+from clustknn.model.centroids import Cells, find_cell, prefetch_cell
 from clustknn.model.histories import VISIT_GAP, Histories
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import WIDTH, add, clear, combine, dot, inlined
@@ -116,7 +116,7 @@ def _traits_without_own(
     cell = find_cell(cells.rows, cells.clusters, len(axes), item, cluster)
     if cell >= 0 and cells.counts[cell] > 0:
         own, expected = row["rating"] - member["offset"], mean + traits[item, BIAS] * spread
-        count, excess = cells.counts[cell], cells.sums[cell, RATINGS] - cells.sums[cell, OFFSETS]
+        count, excess = cells.counts[cell], cells.excess[cell]
         shift = cell_residual(count - 1, excess - own, expected) - cell_residual(count, excess, expected)
         add(design, back, shift / spread, axes, cluster)
         design[back, BIAS] -= (own - expected) / (spread * (max(totals[item, COUNT] - 1, 0) + ITEM_DOUBT))

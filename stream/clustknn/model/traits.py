@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from clustknn.model.arrays import Floats, Ints, Positions
-from clustknn.model.centroids import OFFSETS, RATINGS, SIZE, START, Cells, cells_of
+from clustknn.model.centroids import SIZE, START, Cells, cells_of, prefetch_item
 from clustknn.model.kernel import kernel
 from clustknn.model.lanes import WIDTH, add, combine, inlined
 from clustknn.model.selection import leading
@@ -67,7 +67,7 @@ def item_bias(cells: Cells, totals: Ints, item: int, mean: float) -> float:
     """Σ (rating - mean - rater's offset) / (count + doubt), in thousandths."""
     count, excess = totals[item, COUNT], totals[item, TOTAL]
     for cell in cells_of(cells.rows, item):
-        excess -= cells.sums[cell, OFFSETS]
+        excess -= cells.ratings[cell] - cells.excess[cell]
     return float((excess - count * mean) / (max(count, 0) + ITEM_DOUBT))
 
 
@@ -79,28 +79,30 @@ def cell_residual(count: int, excess: int, expected: float) -> float:
 
 @kernel
 def _residuals(cells: Cells, totals: Ints, items: Positions, mean: float) -> Floats:
-    rows, clusters, counts, sums, cluster_totals = cells
+    rows, clusters, counts, _, excess, cluster_totals = cells
     residuals = np.zeros((len(items), cluster_totals.shape[1]), np.float32)
     for n, item in enumerate(items):
         expected = mean + item_bias(cells, totals, item, mean)
         for cell in cells_of(rows, item):
-            excess = sums[cell, RATINGS] - sums[cell, OFFSETS]
-            residuals[n, clusters[cell]] = cell_residual(counts[cell], excess, expected)
+            residuals[n, clusters[cell]] = cell_residual(counts[cell], excess[cell], expected)
     return residuals
 
 
 @kernel
 def refresh(traits: Floats, items: Positions, cells: Cells, totals: Ints, basis: Basis) -> None:
     """Work out these items' traits from the sums as they stand."""
-    rows, clusters, counts, sums, _ = cells
+    rows, clusters, counts, _, excess, _ = cells
     mean, spread, fame, axes = basis
     residuals = np.empty(len(axes), np.float32)
-    for item in items:
+    for turn, item in enumerate(items):
+        coming = items[min(turn + 1, len(items) - 1)]
+        prefetch_item(counts, rows, coming)
+        prefetch_item(cells.ratings, rows, coming)
+        prefetch_item(excess, rows, coming)
         bias = item_bias(cells, totals, item, mean)
         start, size = np.uint64(rows[item, START]), np.uint64(rows[item, SIZE])
         for n in range(size):
-            excess = sums[start + n, RATINGS] - sums[start + n, OFFSETS]
-            residuals[n] = cell_residual(counts[start + n], excess, mean + bias) / spread
+            residuals[n] = cell_residual(counts[start + n], excess[start + n], mean + bias) / spread
         dense = size == len(axes)
         combine(traits, item, residuals, axes, len(axes) if dense else 0)
         for n in range(np.uint64(0) if dense else size):

@@ -72,6 +72,8 @@ class Server:
         )
         for number, (keys, rest) in enumerate(calls):
             if isinstance(replies[number], NoScriptError):
+                # Its traceback is in a cycle, which would keep all that our callers hold in memory.
+                replies[number].__traceback__ = None
                 replies[number] = self.client.eval(source, len(keys), *keys, *rest)
             elif isinstance(replies[number], Exception):
                 raise replies[number]
