@@ -8,12 +8,15 @@ correlation of a user and a centroid over the items that they share,
 over the most similar centroids that have the item and w > 0. With none, it is the user's mean.
 """
 
+from typing import Any
+
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Ints, Positions
 from clustknn.model.centroids import BREADTH, MEANS, SIZE, START, Cells, cells_of, find_cell
 from clustknn.model.histories import Histories
 from clustknn.model.kernel import kernel
+from clustknn.model.lanes import inlined
 from clustknn.model.placement import mean_rating
 from clustknn.model.selection import offer
 
@@ -22,7 +25,7 @@ from clustknn.model.selection import offer
 def correlate(histories: Histories, cells: Cells, mean: float) -> tuple[Doubles, Doubles]:
     """Each user's mean rating (`mean` if they have none), and their correlation with each centroid."""
     rows, items, first, last = histories.rows, histories.items, histories.first, histories.last
-    cell_rows, clusters, counts, ratings, _, totals = cells
+    cell_rows, clusters, totals = cells.rows, cells.clusters, cells.totals
     k = totals.shape[1]
     levels = centroid_means(totals)
     means, similarities = np.full(len(first), mean), np.zeros((len(first), k))
@@ -32,17 +35,30 @@ def correlate(histories: Histories, cells: Cells, mean: float) -> tuple[Doubles,
         products, ours, theirs = np.zeros(k), np.zeros(k), np.zeros(k)
         for row in range(first[user], last[user]):
             own = rows[row]["rating"] - means[user]
-            for cell in cells_of(cell_rows, items[row]):
-                if counts[cell] > 0:
-                    cluster = clusters[cell]
-                    other = ratings[cell] / counts[cell] - levels[cluster]
-                    products[cluster] += own * other
-                    ours[cluster] += own * own
-                    theirs[cluster] += other * other
+            start, size = np.uint64(cell_rows[items[row], START]), np.uint64(cell_rows[items[row], SIZE])
+            if size == k:
+                for n in range(size):
+                    shared, other = _deviation(cells, start + n, levels[n])
+                    products[n] += own * other
+                    ours[n] += own * own * shared
+                    theirs[n] += other * other
+            else:
+                for cell in range(start, start + size):
+                    shared, other = _deviation(cells, cell, levels[clusters[cell]])
+                    products[clusters[cell]] += own * other
+                    ours[clusters[cell]] += own * own * shared
+                    theirs[clusters[cell]] += other * other
         for cluster in range(k):
             if ours[cluster] > 1e-6 and theirs[cluster] > 1e-6:
                 similarities[user, cluster] = products[cluster] / np.sqrt(ours[cluster] * theirs[cluster])
     return means, similarities
+
+
+@inlined
+def _deviation(cells: Cells, cell: Any, level: float) -> tuple[bool, float]:
+    """Whether the centroid has the item, and its rating less `level`, or 0; with no branch."""
+    count = cells.counts[np.uint64(cell)]
+    return count > 0, (cells.ratings[np.uint64(cell)] / max(count, 1) - level) * (count > 0)
 
 
 @kernel
@@ -59,7 +75,7 @@ def predict(
     means: Doubles, similarities: Doubles, owners: Ints, targets: Positions, cells: Cells, neighbours: int
 ) -> Doubles:
     """The prediction for each pair, in thousandths and not yet held to the scale."""
-    rows, clusters, counts, ratings, _, totals = cells
+    rows, clusters, totals = cells.rows, cells.clusters, cells.totals
     k = totals.shape[1]
     levels, numbers = centroid_means(totals), np.arange(k)
     weights, nearest, size = np.empty(k), np.empty(k, np.int32), 0
@@ -70,21 +86,24 @@ def predict(
             for cluster in range(k):
                 if similarities[user, cluster] > 0:
                     size = offer(weights, nearest, size, similarities[user, cluster], cluster, numbers)
-        total, weight, used, width = 0.0, 0.0, 0, rows[targets[pair], SIZE]
-        # Of an item with few cells every one counts, so there is no need to look for the nearest.
-        few = width <= neighbours
-        for n in range(width if few else size):
-            cell = (
-                rows[targets[pair], START] + n
-                if few
-                else find_cell(rows, clusters, k, targets[pair], nearest[n])
-            )
-            similarity = similarities[user, clusters[cell]] if cell >= 0 else 0.0
-            if similarity > 0 and counts[cell] > 0:
-                total += similarity * (ratings[cell] / counts[cell] - levels[clusters[cell]])
-                weight += similarity
-                used += 1
-                if used == neighbours:
-                    break
-        predicted[pair] = means[user] + (total / weight if used else 0.0)
+        item, total, weight, used = targets[pair], 0.0, 0.0, 0
+        if rows[item, SIZE] <= neighbours:
+            # Of an item with few cells every one counts, so there is no need to look for the nearest.
+            for cell in cells_of(rows, item):
+                rated, deviation = _deviation(cells, cell, levels[clusters[cell]])
+                similarity = max(similarities[user, clusters[cell]], 0.0)
+                total, weight = total + similarity * deviation, weight + similarity * rated
+        else:
+            for n in range(size):
+                cell = find_cell(rows, clusters, k, item, nearest[n])
+                if cell >= 0:
+                    rated, deviation = _deviation(cells, cell, levels[np.uint32(nearest[n])])
+                    total, weight, used = (
+                        total + weights[n] * deviation,
+                        weight + weights[n] * rated,
+                        used + rated,
+                    )
+                    if used == neighbours:
+                        break
+        predicted[pair] = means[user] + (total / weight if weight else 0.0)
     return predicted
