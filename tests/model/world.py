@@ -45,7 +45,7 @@ class World:
     @property
     def trends(self):
         """As of the model's time."""
-        return self.state.tally.trends * np.exp2(-self.state.tables().age / HALF_LIVES)
+        return self.state.tally.trends * np.exp2((self.state.tally.epoch - self.model.time) / HALF_LIVES)
 
     def reading(self, user, at=None):
         scorer = Scorer(self.state, self.settings.neighbours)

@@ -14,7 +14,7 @@ from clustknn.model.leanings import Leanings, tag_lift
 from clustknn.model.neighbours import RECENT, VIEWS, WHOLE
 from clustknn.model.openers import DEBUT, RETURN
 from clustknn.model.sequels import LINK_UNIT, RELATIONS, Sequels, prefetch_sequels
-from clustknn.model.tally import COUNT, HALF_LIVES, LIKES, TRENDS
+from clustknn.model.tally import COUNT, EPOCH, HALF_LIVES, LIKES, TRENDS
 from clustknn.model.traits import BIAS
 
 _RANGES = np.array([1, 3, 7, 15, 24])
@@ -43,15 +43,12 @@ _FEW_RATINGS = 16
 
 @kernel
 def describe_items(
-    table: Floats, candidates: Positions, totals: Ints, overall: Ints, trends: Doubles, age: int
+    table: Floats, candidates: Positions, totals: Ints, overall: Ints, trends: Doubles, time: int
 ) -> None:
-    """The count of ratings, the trends, and the share of likes over the share among all ratings.
-
-    `age` is how long ago the moment is as of which the trends are stored.
-    """
+    """The count of ratings, the trends at `time`, and the share of likes over the share among all ratings."""
     decays = np.empty(TRENDS)
     for trend in range(TRENDS):
-        decays[trend] = np.exp2(-age / HALF_LIVES[trend])
+        decays[trend] = np.exp2(-(time % EPOCH) / HALF_LIVES[trend])
     likes = (max(overall[LIKES], 0) + 1) / (max(overall[COUNT], 0) + 2)
     for user in range(len(candidates)):
         for n in range(candidates.shape[1]):

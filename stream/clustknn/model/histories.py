@@ -8,7 +8,6 @@ from clustknn.model.arrays import Ints, Positions
 from clustknn.model.index import position_of
 from clustknn.model.kernel import kernel
 from clustknn.model.profiles import Profiles, Records
-from clustknn.model.tally import Register
 
 VISIT_GAP = 30 * 60 * 1000
 """A user is in mid-visit until this many milliseconds have passed since their last rating."""
@@ -25,13 +24,16 @@ class Histories(NamedTuple):
     at: Ints
     members: Records
     counted: int
-    """A member's rows up to this time are in the centroids."""
+    """The model's time. A member's rows up to it are in the centroids."""
 
 
 @kernel
-def histories_of(profiles: Profiles, at: int, register: Register) -> Histories:
+def histories_of(
+    profiles: Profiles, at: int, time: int, item_slots: Positions, item_keys: Ints,
+    user_slots: Positions, user_keys: Ints, all_members: Records,
+) -> Histories:  # fmt: skip
+    """`time` is the model's. The slots and keys are those of a `KeyIndex`."""
     users, starts, rows = profiles
-    item_slots, item_keys, user_slots, user_keys, all_members, time = register
     items = np.empty(len(rows), np.int32)
     for row in range(len(rows)):
         items[row] = position_of(item_slots, item_keys, rows[row]["item"])

@@ -50,7 +50,9 @@ def _update(
         floor, floor_key = (
             (-np.inf, 0) if whole else (scores[sizes[trend] - 1], keys[board[sizes[trend] - 1]])
         )
-        for place in range(sizes[trend]):
+        if len(moved) == 1 and not _holds(board, sizes[trend], moved[0]):
+            size = sizes[trend]
+        for place in range(size, sizes[trend]):
             if scores[place] == trends[board[place], trend]:
                 board[size], scores[size] = board[place], scores[place]
                 size += 1

@@ -4,7 +4,7 @@ import numpy as np
 
 from clustknn.model import classic, ranker, scoring
 from clustknn.model.arrays import Doubles, Flags, Ints, Positions
-from clustknn.model.histories import Histories, histories_of
+from clustknn.model.histories import Histories
 from clustknn.model.profiles import Profiles
 from clustknn.model.scoring import Lists, Reading
 from clustknn.model.state import State
@@ -15,10 +15,11 @@ class Scorer:
     """The default algorithm."""
 
     def __init__(self, state: State, neighbours: int) -> None:
-        self.tally, self.tables, self.neighbours = state.tally, state.tables(), neighbours
+        self.tally, self.neighbours = state.tally, neighbours
+        self.tables, self._box = state.tables(), state.box
 
     def histories(self, profiles: Profiles, at: int) -> Histories:
-        return histories_of(profiles, at, self.tables.register)
+        return scoring.histories_in(self.tables, profiles, at, self.tally.time)
 
     def read(self, histories: Histories) -> Reading:
         return scoring.read(self.tables, histories, self.neighbours)
@@ -37,7 +38,9 @@ class Scorer:
         return np.asarray(weights * self.tally.centroids.counts_of(item), np.float64)
 
     def lists(self, profiles: Profiles, at: int, n: int, barred: Flags, personal: bool) -> Lists:
-        return Lists(*scoring.lists(self.tables, profiles, at, n, barred, self.neighbours, personal))
+        return Lists(
+            *scoring.lists(self._box, profiles, at, self.tally.time, n, barred, self.neighbours, personal)
+        )
 
 
 class ClassicScorer(Scorer):

@@ -1,5 +1,6 @@
 """The steps from users' histories to predictions and lists. Serving, fitting and explaining share them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,21 @@ class Reading(NamedTuple):
     weights: Floats
     """By user, view and cluster."""
     nearest: Positions
+
+
+@composed
+def histories_in(tables: Tables, profiles: Profiles, at: int, time: int) -> Histories:
+    """`at` is the time of the question, and `time` the model's."""
+    return histories_of(
+        profiles,
+        at,
+        time,
+        tables.item_slots,
+        tables.item_keys,
+        tables.user_slots,
+        tables.user_keys,
+        tables.members,
+    )
 
 
 @composed
@@ -74,7 +90,9 @@ def candidates_for(tables: Tables, reading: Reading, rated: Histories, barred: F
 def features_of(tables: Tables, reading: Reading, candidates: Positions) -> Floats:
     histories, tastes, weights, _ = reading
     table = np.empty((len(candidates), features.FEATURES, candidates.shape[1]), np.float32)
-    features.describe_items(table, candidates, tables.totals, tables.overall, tables.trends, tables.age)
+    features.describe_items(
+        table, candidates, tables.totals, tables.overall, tables.trends, histories.counted
+    )
     features.describe_clusters(
         table, candidates, weights, tables.cells, tables.totals, tables.runs, tables.pool, tables.leanings
     )
@@ -94,10 +112,18 @@ def scores_of(tables: Tables, reading: Reading, candidates: Positions) -> Double
 
 @kernel
 def lists(
-    tables: Tables, profiles: Profiles, at: int, n: int, barred: Flags, clusters: int, personal: bool
+    box: Sequence[Tables],
+    profiles: Profiles,
+    at: int,
+    time: int,
+    n: int,
+    barred: Flags,
+    clusters: int,
+    personal: bool,
 ) -> tuple[Ints, Keys, Doubles, Doubles]:
     """The fields of `Lists`, by all the steps in one call. Unless `personal`, users rank as strangers."""
-    own, keys = histories_of(profiles, at, tables.register), tables.register.item_keys
+    tables = box[0]
+    own, keys = histories_in(tables, profiles, at, time), tables.item_keys
     rows, positions, first, last, times, members, counted = own
     known = Histories(rows, positions, first, last if personal else first, times, members, counted)
     reading = read(tables, known, clusters)

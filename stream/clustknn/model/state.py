@@ -1,6 +1,7 @@
 """All that a model holds: live sums, tables that its snapshot fixed, and what is derived from the two."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import is_
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from clustknn.model.leaders import Leaders
 from clustknn.model.leanings import Leanings
 from clustknn.model.profiles import Keys, Profiles, Records
 from clustknn.model.selection import leading
-from clustknn.model.tables import Fitted, Tables
+from clustknn.model.tables import Fitted, Tables, boxed
 from clustknn.model.tally import COUNT, Tally
 from clustknn.model.traits import Basis
 from clustknn.settings import Algorithm
@@ -40,15 +41,14 @@ class State:
         self._traits = np.zeros((0, WIDTH), np.float32)
         self._fresh = np.zeros(0, np.bool_)
         self._slots = np.zeros(0, np.int32)
+        self._tables: Tables | None = None
+        self.box: Sequence[Tables] = ()
+        """The last `tables`, boxed."""
         end = tally.items.end
-        self._reserve = (
+        self.reserve = self._ranked = (
             leading(tally.totals[:end, COUNT], tally.items.keys, end) if reserve is None else reserve
         )
-
-    @property
-    def reserve(self) -> Positions:
-        """Every item: by its count of ratings when this state was made, and then those that came since."""
-        return self._reserve[: self.tally.items.end]
+        """Every item, as of the last `refresh`: the most rated of the snapshot first, the newer ones last."""
 
     def describe(self, descriptions: Iterable[Description]) -> None:
         latest = {item: (tags, available) for item, tags, available in descriptions}
@@ -70,13 +70,18 @@ class State:
         return placements
 
     def tables(self) -> Tables:
+        """Brought up to date. It is the same object for as long as it has the same arrays."""
         self.refresh()
-        tally, catalogue = self.tally, self.catalogue
-        return Tables(
-            tally.register, tally.marks, tally.totals, tally.overall, tally.trends, tally.time - tally.epoch,
-            tally.centroids.cells, catalogue.runs, catalogue.pool, self.leanings, self.leaders.items,
-            self.reserve, self.fitted, self._traits, self._fresh, self._slots,
+        tally, items, users, catalogue = self.tally, self.tally.items, self.tally.users, self.catalogue
+        parts = (
+            items.slots, items.keys, users.slots, users.keys, tally.members, tally.marks, tally.totals,
+            tally.overall, tally.trends, tally.centroids.cells, catalogue.runs, catalogue.pool, self.leanings,
+            self.leaders.items, self.reserve, self.fitted, self._traits, self._fresh, self._slots,
         )  # fmt: skip
+        if self._tables is None or not all(map(is_, parts, self._tables)):
+            self._tables = Tables(*parts)
+            self.box = boxed(self._tables)
+        return self._tables
 
     def barred(self, tag: int | None, exclude: Keys | None) -> Flags:
         """The items that a list with these filters must not hold."""
@@ -95,6 +100,8 @@ class State:
             self._make_room(tally.items.end)
         elif not tally.queued:
             return
+        if len(self.reserve) < tally.items.end:
+            self.reserve = self._ranked[: tally.items.end]
         touched = tally.take_touched()
         self._fresh.put(touched, False)
         self.leaders.update(tally, touched)
@@ -111,7 +118,7 @@ class State:
         room = len(self._traits)
         self._fresh, self._slots = grown(self._fresh, room), grown(self._slots, room)
         self.catalogue.reserve(room)
-        self._reserve = np.append(self._reserve, np.arange(len(self._reserve), room, dtype=np.int32))
+        self._ranked = np.append(self._ranked, np.arange(len(self._ranked), room, dtype=np.int32))
 
     def _follow_mean(self) -> bool:
         """Before the first snapshot nothing has fixed the mean rating. Says whether it has just moved."""

@@ -1,8 +1,10 @@
 """All that scoring reads, in a form that a kernel takes as one argument."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba.typed import List
 
 from clustknn.model import leanings, median, predictor, ranker, traits
 from clustknn.model.arrays import Doubles, Flags, Floats, Ints, Positions
@@ -10,8 +12,9 @@ from clustknn.model.centroids import Cells
 from clustknn.model.kernel import composed, kernel
 from clustknn.model.leanings import Leanings
 from clustknn.model.openers import Openers
+from clustknn.model.profiles import Records
 from clustknn.model.sequels import Sequels
-from clustknn.model.tally import COUNT, Register, Tally
+from clustknn.model.tally import COUNT, Tally
 from clustknn.model.traits import Basis
 
 
@@ -38,13 +41,15 @@ class Fitted(NamedTuple):
 class Tables(NamedTuple):
     """Views of a `State`, good until it is next written to."""
 
-    register: Register
+    item_slots: Positions
+    item_keys: Ints
+    user_slots: Positions
+    user_keys: Ints
+    members: Records
     marks: Ints
     totals: Ints
     overall: Ints
     trends: Doubles
-    age: int
-    """How long before the model's time the moment is as of which `trends` are held."""
     cells: Cells
     runs: Ints
     pool: Positions
@@ -57,6 +62,14 @@ class Tables(NamedTuple):
     fresh: Flags
     slots: Positions
     """Room for kernels to mark items in. They leave it all zeros."""
+
+
+@kernel
+def boxed(tables: Tables) -> Sequence[Tables]:
+    """A list of one, in numba's own form. A kernel takes that at once, where it would convert 40 arrays."""
+    box: list[Tables] = List()
+    box.append(tables)
+    return box
 
 
 @composed

@@ -1,7 +1,5 @@
 """Everything that is counted as ratings come and go: item totals, trends, members and centroids."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from clustknn.model.arrays import Doubles, Flags, Ints, Positions, grown
@@ -22,22 +20,11 @@ COUNT, LIKES, TOTAL = range(3)
 MEMBER = np.dtype([("cluster", "<i4"), ("offset", "<i4"), ("placed_with", "<i4"), ("size", "<i4")])
 """A placed user, with how many ratings they had when placed and have now."""
 
-_EPOCH = 512 * HOUR
+EPOCH = 512 * HOUR
 """Trends are held as of a whole number of these, which keeps them far inside the range of a double."""
 
 _USERS_AT_ONCE = 512
 """Many users are counted a page at a time, which keeps scratch arrays small."""
-
-
-class Register(NamedTuple):
-    """What a kernel needs to find items and members by key."""
-
-    item_slots: Positions
-    item_keys: Ints
-    user_slots: Positions
-    user_keys: Ints
-    members: Records
-    time: int
 
 
 def changes_of(users: Ints, rows: Records) -> Records:
@@ -77,12 +64,7 @@ class Tally:
     @property
     def epoch(self) -> int:
         """The moment as of which `trends` are held."""
-        return self.time // _EPOCH * _EPOCH
-
-    @property
-    def register(self) -> Register:
-        items, users = self.items, self.users
-        return Register(items.slots, items.keys, users.slots, users.keys, self.members, self.time)
+        return self.time // EPOCH * EPOCH
 
     def add_items(self, keys: Ints) -> Positions:
         items = self.items.add(keys)
@@ -154,11 +136,11 @@ def _due(slots: Positions, known: Ints, members: Records, users: Ints, sizes: In
 @inlined
 def _advance(changes: Records, trends: Doubles, time: int) -> int:
     """Returns the newest time, and brings the trends to its epoch."""
-    before = time // _EPOCH
+    before = time // EPOCH
     for n in range(len(changes)):
         time = max(time, changes[n]["time"])
-    for trend in range(TRENDS if time // _EPOCH != before else 0):
-        decay = np.exp2((before - time // _EPOCH) * _EPOCH / HALF_LIVES[trend])
+    for trend in range(TRENDS if time // EPOCH != before else 0):
+        decay = np.exp2((before - time // EPOCH) * EPOCH / HALF_LIVES[trend])
         for item in range(len(trends)):
             trends[item, trend] *= decay
     return time
@@ -170,7 +152,7 @@ def _add_to_items(
 ) -> int:
     """Returns the newest time."""
     time = _advance(changes, trends, time)
-    low, like, high, epoch = marks[0], marks[1], marks[2], time // _EPOCH * _EPOCH
+    low, like, high, epoch = marks[0], marks[1], marks[2], time // EPOCH * EPOCH
     weights, weighed = np.ones(TRENDS), epoch
     for n, change in enumerate(changes):
         item, sign, rating = items[n], np.int64(change["sign"]), np.int64(change["rating"])
