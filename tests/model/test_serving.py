@@ -166,9 +166,12 @@ def test_a_model_without_members_has_no_user_and_no_small_cluster(settled):
     assert (lists_of(portable, settled).items[1:] % 3 == np.arange(120)[:, None] % 3).mean() > 0.8
 
 
-def test_a_build_from_a_sample_places_and_counts_everyone_else(settled):
+def test_a_build_from_a_sample_places_and_counts_everyone_else_in_any_order(settled):
     others = [settled.profiles(*range(50 + n, 120, 4), -1 - n) for n in range(4)]
-    built = build(settled.settings, settled.profiles(*range(50)), iter(others))
+    built, reversely = (
+        build(settled.settings, settled.profiles(*range(50)), iter(order)) for order in (others, others[::-1])
+    )
+    assert built.differences(reversely) == []
     assert built.cluster_sizes().sum() == 120
     assert built.differences(built.recount([settled.profiles(*range(120))])) == []
     clusters = built.clusters_of(np.arange(120))

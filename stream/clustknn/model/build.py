@@ -1,5 +1,6 @@
 """Building a snapshot: cluster a sample, fit weights on it, then assign and count everyone else."""
 
+import copy
 from collections.abc import Iterable
 
 import numpy as np
@@ -45,10 +46,12 @@ def build(
     studied = _study(settings, sample) if len(sample.users) else Model.empty(settings).state
     tally = studied.tally
     for page in others:
+        if tally is studied.tally:
+            # Users are placed by the sample's own centroids, which the axes of taste were fitted to.
+            tally = copy.deepcopy(tally)
         due = page.take(tally.due(page.users, page.sizes))
-        placements = studied.assign(due, settings.algorithm)
         tally.count(page)
-        tally.place(due, placements)
+        tally.place(due, studied.assign(due, settings.algorithm))
     state = State(tally, studied.fitted)
     state.describe(descriptions)
     return Model(settings, state)
