@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from clustknn.datasets.sources import load
-from clustknn.datasets.table import OnProgress
 from clustknn.evaluation.replay.figures import ALL, Group, measure
 from clustknn.evaluation.replay.protocol import Contender, ask
 from clustknn.evaluation.replay.stream import Stream, Visit
+from clustknn.progress import OnProgress
 
 Maker = Callable[[Stream], Sequence[Contender]]
 

@@ -23,9 +23,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from clustknn import times
 from clustknn.engine import accuracy
 from clustknn.engine.batch import Batch
-from clustknn.engine.scan import Progress
 from clustknn.errors import UserError
 from clustknn.evaluation.replay.stream import Stream
+from clustknn.progress import OnProgress
 from clustknn.store.redis.board import Board
 from clustknn.store.redis.store import RedisStore, lowest
 from clustknn_services import connect, supervisor
@@ -55,7 +55,7 @@ class LiveFigures(NamedTuple):
     latency_p99: float | None
 
 
-def replay(stream: Stream, settings: Settings, sample: int | None, progress: Progress) -> LiveFigures:
+def replay(stream: Stream, settings: Settings, sample: int | None, progress: OnProgress) -> LiveFigures:
     name, scale = f"replay-{secrets.token_hex(6)}", stream.table.scale
     share = min((sample or SAMPLE) / (len(stream) - stream.warm_up), 1)
     # One partition keeps the events in order, so that none can be learnt before an earlier one is scored.

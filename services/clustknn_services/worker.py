@@ -5,7 +5,7 @@ import statistics
 
 from clustknn import times
 from clustknn.engine import recluster
-from clustknn.engine.scan import Progress
+from clustknn.progress import OnProgress
 from clustknn.store.base import ShardState, SnapshotInfo
 from clustknn.store.redis.board import Board
 from clustknn.store.redis.store import RedisStore
@@ -48,7 +48,7 @@ def serve(service: Service) -> None:
     service.run(session)
 
 
-def rebuild(store: RedisStore, settings: Settings, progress: Progress | None = None) -> SnapshotInfo | None:
+def rebuild(store: RedisStore, settings: Settings, progress: OnProgress | None = None) -> SnapshotInfo | None:
     if void := recluster.is_void(store):
         log.warning("Redis restarted or went back in time. Rebuilding the snapshot and every list.")
     # Before the first snapshot, nothing would have shown a rollback.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clustknn.datasets.table import Item, RatingTable
-from clustknn.engine.scan import Progress
+from clustknn.progress import OnProgress
 from clustknn.times import SECONDS_BELOW
 from clustknn_services.kafka.broker import Broker
 
@@ -32,7 +32,7 @@ class Sender:
         messages: Iterable[Outgoing],
         total: int = 0,
         rate: float | None = None,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> None:
         """Returns once Kafka has every message. Those with one key keep their order."""
         began, pending = time.monotonic(), []

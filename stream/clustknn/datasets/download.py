@@ -13,8 +13,8 @@ from urllib.request import urlopen
 from platformdirs import user_cache_path
 
 from clustknn.datasets.movielens import MOVIES, USERS
-from clustknn.datasets.table import OnProgress
 from clustknn.errors import UserError
+from clustknn.progress import OnProgress
 
 GROUPLENS = "https://files.grouplens.org/datasets/movielens"
 TIMEOUT = 20

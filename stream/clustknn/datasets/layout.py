@@ -7,7 +7,7 @@ import polars as pl
 
 from clustknn.datasets.options import Role
 from clustknn.datasets.rows import Dialect, File, blocks, fault
-from clustknn.datasets.table import OnProgress
+from clustknn.progress import OnProgress
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from clustknn.datasets.layout import Layout
 from clustknn.datasets.options import ReadOptions
 from clustknn.datasets.readings import Parser, Readings, Rules, lenient_numbers, numbers
-from clustknn.datasets.table import OnProgress, RatingTable
+from clustknn.datasets.table import RatingTable
 from clustknn.datasets.times import time_rules
 from clustknn.errors import UserError
 from clustknn.limits import ID_BYTES
+from clustknn.progress import OnProgress
 from clustknn.scale import LARGEST_RATING, Scale
 
 

@@ -13,8 +13,8 @@ from typing import IO, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from clustknn.datasets.table import OnProgress
 from clustknn.errors import UserError
+from clustknn.progress import OnProgress
 
 File = Path | zipfile.Path
 

@@ -13,8 +13,9 @@ from clustknn.datasets.head import Head
 from clustknn.datasets.options import DEFAULTS, ReadOptions
 from clustknn.datasets.ratings import read_ratings
 from clustknn.datasets.rows import File, folder_of
-from clustknn.datasets.table import Item, OnProgress, RatingTable, UserAttributes
+from clustknn.datasets.table import Item, RatingTable, UserAttributes
 from clustknn.errors import UserError
+from clustknn.progress import OnProgress
 
 
 def load(

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clustknn.datasets.table import Item, OnProgress, RatingTable
+from clustknn.datasets.table import Item, RatingTable
 from clustknn.errors import UserError
+from clustknn.progress import OnProgress
 from clustknn.scale import Scale
 
 Ints = NDArray[np.int64]

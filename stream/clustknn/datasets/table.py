@@ -1,6 +1,5 @@
 """What every source of ratings is read into."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -8,9 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clustknn.scale import Scale
-
-OnProgress = Callable[[int, int], None]
-"""Called now and then with how much is done, and how much there is in all."""
 
 
 class Item(NamedTuple):

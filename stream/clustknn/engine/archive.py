@@ -19,6 +19,7 @@ from clustknn.engine.catalogue import Catalogue
 from clustknn.errors import UserError
 from clustknn.files import FilePath, replacing
 from clustknn.model.profiles import CHANGE, Profiles
+from clustknn.progress import OnProgress
 from clustknn.settings import ModelSettings
 from clustknn.store.base import (
     Commit,
@@ -56,7 +57,7 @@ def write(
     manifest: Manifest,
     store: Store | None,
     snapshot: bytes | None = None,
-    progress: scan.Progress | None = None,
+    progress: OnProgress | None = None,
     confirm: Callable[[], None] = lambda: None,
 ) -> None:
     """If `confirm` raises after the last read, no file is written."""
@@ -86,7 +87,7 @@ class Archive:
     def snapshot(self) -> bytes:
         return self._members.read("snapshot")
 
-    def fill(self, store: Store, progress: scan.Progress | None = None) -> None:
+    def fill(self, store: Store, progress: OnProgress | None = None) -> None:
         """Put the profiles and the catalogue into an empty store. It needs a snapshot after that."""
         if self.manifest.pages is None:
             return

@@ -2,16 +2,16 @@
 
 from clustknn.engine import archive, scan
 from clustknn.engine.recluster import recluster
-from clustknn.engine.scan import Progress
 from clustknn.errors import UserError
 from clustknn.files import FilePath
+from clustknn.progress import OnProgress
 from clustknn.settings import ModelSettings
 from clustknn.store.redis.namespace import Charter, Namespace
 from clustknn.store.redis.store import RedisStore, lowest
 
 
 def back_up(
-    store: RedisStore, settings: ModelSettings, path: FilePath, progress: Progress | None = None
+    store: RedisStore, settings: ModelSettings, path: FilePath, progress: OnProgress | None = None
 ) -> None:
     """The offsets are read first, so the profiles can only be ahead of them, which replaying puts right."""
     confirm, topic = scan.watch(store), store.namespace.topic()
@@ -22,7 +22,7 @@ def back_up(
 
 
 def restore(
-    namespace: Namespace, source: archive.Archive, settings: ModelSettings, progress: Progress | None = None
+    namespace: Namespace, source: archive.Archive, settings: ModelSettings, progress: OnProgress | None = None
 ) -> RedisStore:
     """Services keep off the namespace until it is whole."""
     if source.manifest.pages is None:

@@ -8,13 +8,14 @@ import numpy as np
 
 from clustknn.engine import scan
 from clustknn.files import FilePath, replacing
+from clustknn.progress import OnProgress
 from clustknn.scale import MILLI
 from clustknn.store.base import Store
 
 _FORMULA = re.compile(r"(?!-\d+\Z)'*[=+\-@\t\r]")
 
 
-def export(store: Store, path: FilePath, progress: scan.Progress | None = None) -> int:
+def export(store: Store, path: FilePath, progress: OnProgress | None = None) -> int:
     """Returns the number of ratings written."""
     item_ids: dict[int, str] = {}
     written, confirm = 0, scan.watch(store)

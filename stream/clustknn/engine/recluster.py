@@ -11,6 +11,7 @@ from clustknn.engine import scan
 from clustknn.engine.snapshot import Contents
 from clustknn.model import build
 from clustknn.model.profiles import Keys, Profiles
+from clustknn.progress import OnProgress
 from clustknn.settings import ModelSettings
 from clustknn.store.base import ShardState, Snapshot, SnapshotInfo, Store, shard_of
 
@@ -46,7 +47,7 @@ def is_void(store: Store) -> bool:
 
 
 def recluster(
-    store: Store, settings: ModelSettings, progress: scan.Progress | None = None
+    store: Store, settings: ModelSettings, progress: OnProgress | None = None
 ) -> SnapshotInfo | None:
     """Build and publish a snapshot. Returns `None` if another came first, or the store rolled back."""
     began = time.perf_counter()
@@ -75,13 +76,13 @@ def new_snapshot_id() -> int:
 
 
 def _build(
-    store: Store, settings: ModelSettings, positions: list[int], progress: scan.Progress | None
+    store: Store, settings: ModelSettings, positions: list[int], progress: OnProgress | None
 ) -> Contents:
     users = store.users()
     catalogue = scan.catalogue(store)
     ahead: dict[int, int] = {}
 
-    def read(some: Keys, progress: scan.Progress | None = None) -> Iterator[Profiles]:
+    def read(some: Keys, progress: OnProgress | None = None) -> Iterator[Profiles]:
         for profiles, stored in scan.pages(store, some, progress):
             for user, version in zip(profiles.users.tolist(), stored.versions, strict=True):
                 if version > positions[shard_of(user, store.shards)]:

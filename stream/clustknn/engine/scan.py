@@ -8,15 +8,13 @@ from clustknn.engine.catalogue import Catalogue, Description
 from clustknn.errors import UserError
 from clustknn.ids import key_of
 from clustknn.model.profiles import Keys, Profiles
+from clustknn.progress import OnProgress
 from clustknn.store.base import Store, Stored
-
-Progress = Callable[[int, int], None]
-"""Called with how much is done and how much there is."""
 
 PAGE_USERS = 1024
 
 
-def pages(store: Store, users: Keys, progress: Progress | None = None) -> Iterator[tuple[Profiles, Stored]]:
+def pages(store: Store, users: Keys, progress: OnProgress | None = None) -> Iterator[tuple[Profiles, Stored]]:
     """The profiles of `users`, markers included. Each page is in ascending order."""
     for start in range(0, len(users), PAGE_USERS):
         page = np.sort(users[start : start + PAGE_USERS])

@@ -10,6 +10,7 @@ from clustknn.engine import scan
 from clustknn.engine.follower import Follower
 from clustknn.errors import UserError
 from clustknn.model.profiles import ROW, Profiles, Records
+from clustknn.progress import OnProgress
 from clustknn.settings import ModelSettings
 from clustknn.store.base import Store
 
@@ -26,7 +27,7 @@ class _Overtaken(Exception):
     """A new snapshot came, and trimmed the log that the check needs."""
 
 
-def verify(store: Store, settings: ModelSettings, progress: scan.Progress | None = None) -> Verdict:
+def verify(store: Store, settings: ModelSettings, progress: OnProgress | None = None) -> Verdict:
     for _ in range(ATTEMPTS):
         try:
             return _attempt(store, settings, progress)
@@ -35,7 +36,7 @@ def verify(store: Store, settings: ModelSettings, progress: scan.Progress | None
     raise UserError("Snapshots are coming too fast to check one. Try again when the backlog has drained.")
 
 
-def _attempt(store: Store, settings: ModelSettings, progress: scan.Progress | None) -> Verdict:
+def _attempt(store: Store, settings: ModelSettings, progress: OnProgress | None) -> Verdict:
     follower = Follower(store, settings)
     follower.catch_up()
     states = store.states()
@@ -61,7 +62,7 @@ def _attempt(store: Store, settings: ModelSettings, progress: scan.Progress | No
     return Verdict(differences, users, ratings)
 
 
-def _pages_as_of(follower: Follower, progress: scan.Progress | None) -> Iterator[Profiles]:
+def _pages_as_of(follower: Follower, progress: OnProgress | None) -> Iterator[Profiles]:
     """Every profile as it was at the follower's position: as it is now, with the later deltas undone."""
     store, positions = follower.store, list(follower.positions)
     later: dict[int, list[tuple[int, Records]]] = defaultdict(list)

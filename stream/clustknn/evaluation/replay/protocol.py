@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from clustknn.datasets.table import OnProgress
 from clustknn.evaluation.replay.stream import Events, Positions, Question, Stream
+from clustknn.progress import OnProgress
 
 LIST_SIZE = 10
 NO_ITEM = -1

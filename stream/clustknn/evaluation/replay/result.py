@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, get_args
 
-from clustknn.datasets.table import OnProgress
 from clustknn.evaluation.replay.baselines import Counts, Means, with_one_trending
 from clustknn.evaluation.replay.figures import ALL, Group, by_visit
 from clustknn.evaluation.replay.ours import Ours
 from clustknn.evaluation.replay.protocol import Answers, ask
 from clustknn.evaluation.replay.stream import Stream
+from clustknn.progress import OnProgress
 from clustknn.settings import Algorithm, ModelSettings
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from clustknn.datasets.table import OnProgress, RatingTable, UserAttributes
+from clustknn.datasets.table import RatingTable, UserAttributes
 from clustknn.evaluation.knn.attributes import Attributes
 from clustknn.evaluation.knn.neighbourhood import Toolbox
 from clustknn.evaluation.knn.options import KnnOptions
 from clustknn.evaluation.knn.workers import Workers
 from clustknn.evaluation.study.folds import Folds
 from clustknn.evaluation.study.options import FoldOptions
+from clustknn.progress import OnProgress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

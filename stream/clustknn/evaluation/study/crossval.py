@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustknn.datasets.table import OnProgress, RatingTable, UserAttributes
+from clustknn.datasets.table import RatingTable, UserAttributes
 from clustknn.evaluation.errors import RatingErrors, random_mae, rating_errors
 from clustknn.evaluation.knn.neighbourhood import Effort
 from clustknn.evaluation.knn.ratings import Floats
@@ -17,6 +17,7 @@ from clustknn.evaluation.study.bench import Bench
 from clustknn.evaluation.study.folds import Folds
 from clustknn.evaluation.study.metrics import TopN, expected_utility, top_n
 from clustknn.evaluation.study.options import Name, StudyPlan
+from clustknn.progress import OnProgress
 
 LIST_LENGTHS = (3, 10)
 

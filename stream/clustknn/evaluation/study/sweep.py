@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from clustknn.datasets.table import OnProgress
 from clustknn.evaluation.knn.neighbourhood import Toolbox
 from clustknn.evaluation.knn.ratings import Positions
 from clustknn.evaluation.knn.search import Exhaustive, Space
@@ -14,6 +13,7 @@ from clustknn.evaluation.knn.workers import IN_THIS_THREAD, Workers
 from clustknn.evaluation.study.algorithms import Live, Setup, user_knn
 from clustknn.evaluation.study.bench import Bench
 from clustknn.evaluation.study.crossval import Accuracy
+from clustknn.progress import OnProgress
 
 NEAREST = 20
 

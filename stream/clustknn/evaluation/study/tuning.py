@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clustknn.datasets.table import OnProgress, RatingTable, UserAttributes
+from clustknn.datasets.table import RatingTable, UserAttributes
 from clustknn.evaluation.knn.neighbourhood import Neighbourhood
 from clustknn.evaluation.knn.options import MeasureName
 from clustknn.evaluation.knn.ratings import Floats, nearest_level, subset
@@ -17,6 +17,7 @@ from clustknn.evaluation.knn.workers import IN_THIS_THREAD, Workers
 from clustknn.evaluation.study.algorithms import Live, Setup
 from clustknn.evaluation.study.bench import Bench
 from clustknn.evaluation.study.options import CLUSTERED, Name, TunePlan
+from clustknn.progress import OnProgress
 
 TEST_SAMPLE, TRAINING_SAMPLE = 50_000, 10_000
 """The most ratings of a fold that a candidate is scored on. All candidates get the same ones."""
