@@ -207,3 +207,19 @@ def test_threads_may_share_one(rec):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(visit, range(4)))
     assert [len(rec.ratings(user)) for user in range(4)] == [60] * 4
+
+
+@pytest.mark.parametrize("scale", [(1, 5), (0, 1), (-1000, 1000)])
+@pytest.mark.parametrize("algorithm", ["clustknn", "clustknn-classic"])
+def test_answers_stay_numbers_when_a_snapshot_saw_only_one_rating_value(scale, algorithm):
+    """Newcomers with a rating or two are then far out, and their taste is solved in the first step."""
+    for seed in range(25):
+        random, rec = np.random.default_rng(seed), Recommender(scale, algorithm=algorithm)
+        rec.rate_many(range(10), np.arange(10) % 3, [scale[seed % 2]] * 10, range(1, 11))
+        rec.recluster()
+        ratings = random.choice(np.linspace(*scale, 5), 15)
+        rec.rate_many(random.integers(10, 25, 15), random.integers(5, size=15), ratings, range(11, 26))
+        predicted = rec.predict_many(range(25), [0] * 25)
+        assert ((scale[0] <= predicted) & (predicted <= scale[1])).all()
+        for listed in rec.recommend_many(range(25)):
+            assert all(each.item_id and np.isfinite(each[1:]).all() for each in listed)

@@ -21,7 +21,7 @@ USER = 7
 
 def features_of(world, user, items, at=None):
     return scoring.features_of(
-        world.state.tables(),
+        world.state.view().tables,
         world.reading(user, at),
         np.array([[world.position(item) for item in items]], np.int32),
     )[0]

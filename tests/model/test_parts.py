@@ -40,6 +40,12 @@ def test_best_is_a_sort_with_ties_by_key(n):
     assert items[0, : sizes[0]].tolist() == expected
 
 
+def test_best_leaves_out_what_has_no_score():
+    scores, candidates = np.array([[np.nan, 1, -np.inf]]), np.array([[1, 2, 3]], np.int32)
+    sizes, items, _ = ranker.best(scores, candidates, np.arange(4), 3)
+    assert items[0, : sizes[0]].tolist() == [2]
+
+
 def test_the_quick_logarithm_is_close():
     table = np.geomspace(1e-6, 1e9, FEATURES * 500, dtype=np.float32).reshape(1, 500, FEATURES).mT.copy()
     expected = np.concatenate([np.log(table[:, :QUALITY]), table[:, QUALITY:]], axis=1)

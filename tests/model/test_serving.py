@@ -186,4 +186,4 @@ def test_reads_leave_no_trace(settled):
     settled.model.explain(settled.profiles(0), 5555, settled.now)
     settled.model.placements(settled.profiles())
     assert all(np.array_equal(array, before[name]) for name, array in settled.model.to_arrays().items())
-    assert not settled.state.tables().slots.any()
+    assert not settled.state.view().tables.slots.any()

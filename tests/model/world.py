@@ -40,7 +40,7 @@ class World:
 
     @property
     def traits(self):
-        return traits_for(self.state.tables(), self.state.reserve)
+        return traits_for(self.state.view().tables, self.state.reserve)
 
     @property
     def trends(self):

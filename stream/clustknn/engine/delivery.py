@@ -157,13 +157,14 @@ class Delivery:
 
         versions = self.store.commit_with(plan.commits, receipts, self._topic_id)
         named = {commit.shard: list(commit.entry.item_ids) for commit in plan.commits}
+        answers = {}
         for shard, version in zip(moves, versions, strict=True):
+            answers[shard] = version is not None
             if version is None:
                 self._named.refused(shard)
             else:
                 self._named.committed(shard, version, named.get(shard, []))
                 self._offsets[shard].update({partition: end for partition, _, end in moves[shard]})
-        answers = {shard: version is not None for shard, version in zip(moves, versions, strict=True)}
         self._count(parsed, plan, answers)
         return all(answers.values())
 

@@ -46,7 +46,7 @@ class Follower:
                 continue
             heads = [page.head for page in pages]
             connected = [] if heads == self.positions else list(map(self._fold, range(len(pages)), pages))
-            if heads == self.positions:
+            if heads == self.positions:  # already, or by that folding
                 self.void = self._just_loaded = False
                 return
             if not all(connected) and not self._just_loaded:

@@ -122,9 +122,9 @@ def _writes(
 
 
 def _item_ids(batch: Batch, items: Keys, causes: Keys) -> dict[int, str]:
-    """An item of which a rating went was named when that came."""
-    events = dict(zip(items.tolist(), causes.tolist(), strict=True))
-    return {item: str(batch.item_ids[event]) for item, event in events.items() if event >= 0}
+    """Only for ratings that came. The item of one that went was named long ago."""
+    events = {item: event for item, event in zip(items.tolist(), causes.tolist(), strict=True) if event >= 0}
+    return {item: str(batch.item_ids[event]) for item, event in events.items()}
 
 
 def _placed(follower: Follower, rated: Profiles, changed: Flags, shards: int) -> dict[int, Placed]:

@@ -153,6 +153,9 @@ def _ridge(
         for row in range(size):
             moves[row] = move = dot(design, row, steps, direction)
             curvature += move * move
+        # That would be at least λ times the steepness, were anything but rounding left to follow.
+        if curvature < steepness:
+            return
         length, previous = np.float32(steepness / curvature), steepness
         add(vectors, user, length, steps, direction)
         for row in range(size):

@@ -77,7 +77,7 @@ class Rehearsal:
         asked = self._draw(ratings >= self._state.tally.marks[1], _LIKES)
         parts, contests = [], []
         for start, end in pairwise(self._bounds()):
-            tables = self._state.tables()
+            tables = self._state.view().tables
             self._find_items(start, end)
             parts.append(self._parts(tables, start + np.flatnonzero(guessed[start:end])))
             contests.append(self._contests(tables, start + np.flatnonzero(asked[start:end])))

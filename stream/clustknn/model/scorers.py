@@ -16,7 +16,7 @@ class Scorer:
 
     def __init__(self, state: State, neighbours: int) -> None:
         self.tally, self.neighbours = state.tally, neighbours
-        self.tables, self._box = state.tables(), state.box
+        self.tables, self._box = state.view()
 
     def histories(self, profiles: Profiles, at: int) -> Histories:
         return scoring.histories_in(self.tables, profiles, at, self.tally.time)

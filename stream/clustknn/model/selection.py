@@ -40,8 +40,8 @@ def offer(values: Doubles, items: Positions, size: int, value: float, item: int,
 def select(scores: Doubles, offered: Positions, keys: Ints, values: Doubles, items: Positions) -> int:
     """Fill `values` and `items` with the best offered, best first, by a heap. Returns how many there are."""
     size = 0
-    for item in offered:
-        size += item != UNKNOWN
+    for n in range(len(offered)):
+        size += (offered[n] != UNKNOWN) & (scores[n] > -np.inf)
     size = min(size, len(values))
     for place in range(size):
         values[place] = -np.inf

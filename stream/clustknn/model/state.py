@@ -1,6 +1,6 @@
 """All that a model holds: live sums, tables that its snapshot fixed, and what is derived from the two."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from operator import is_
 
 import numpy as np
@@ -13,7 +13,7 @@ from clustknn.model.leaders import Leaders
 from clustknn.model.leanings import Leanings
 from clustknn.model.profiles import Keys, Profiles, Records
 from clustknn.model.selection import leading
-from clustknn.model.tables import Fitted, Tables, boxed
+from clustknn.model.tables import Fitted, Tables, View, boxed
 from clustknn.model.tally import COUNT, Tally
 from clustknn.model.traits import Basis
 from clustknn.settings import Algorithm
@@ -41,9 +41,7 @@ class State:
         self._traits = np.zeros((0, WIDTH), np.float32)
         self._fresh = np.zeros(0, np.bool_)
         self._slots = np.zeros(0, np.int32)
-        self._tables: Tables | None = None
-        self.box: Sequence[Tables] = ()
-        """The last `tables`, boxed."""
+        self._view: View | None = None
         end = tally.items.end
         self.reserve = self._ranked = (
             leading(tally.totals[:end, COUNT], tally.items.keys, end) if reserve is None else reserve
@@ -69,8 +67,8 @@ class State:
         placement.choose_clusters(placements, profiles, items, tally.centroids.cells, presence, mean, spread)
         return placements
 
-    def tables(self) -> Tables:
-        """Brought up to date. It is the same object for as long as it has the same arrays."""
+    def view(self) -> View:
+        """Brought up to date. It is boxed anew only when an array has been replaced."""
         self.refresh()
         tally, items, users, catalogue = self.tally, self.tally.items, self.tally.users, self.catalogue
         parts = (
@@ -78,10 +76,9 @@ class State:
             tally.overall, tally.trends, tally.centroids.cells, catalogue.runs, catalogue.pool, self.leanings,
             self.leaders.items, self.reserve, self.fitted, self._traits, self._fresh, self._slots,
         )  # fmt: skip
-        if self._tables is None or not all(map(is_, parts, self._tables)):
-            self._tables = Tables(*parts)
-            self.box = boxed(self._tables)
-        return self._tables
+        if self._view is None or not all(map(is_, parts, self._view.tables)):
+            self._view = View(Tables(*parts), boxed(Tables(*parts)))
+        return self._view
 
     def barred(self, tag: int | None, exclude: Keys | None) -> Flags:
         """The items that a list with these filters must not hold."""

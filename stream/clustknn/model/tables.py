@@ -39,7 +39,7 @@ class Fitted(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Views of a `State`, good until it is next written to."""
+    """The arrays of a `State`, good until it is next written to."""
 
     item_slots: Positions
     item_keys: Ints
@@ -62,6 +62,12 @@ class Tables(NamedTuple):
     fresh: Flags
     slots: Positions
     """Room for kernels to mark items in. They leave it all zeros."""
+
+
+class View(NamedTuple):
+    tables: Tables
+    box: Sequence[Tables]
+    """The same, `boxed`."""
 
 
 @kernel
