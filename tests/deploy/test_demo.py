@@ -19,7 +19,8 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
 
 
 def ports_in(output):
-    return [int(port) for port in re.findall(rf"✓ \w+ +{HOST}:(\d+)", output)]
+    """A line that is interrupted as it is printed may be printed again."""
+    return {int(port) for port in re.findall(rf"✓ \w+ +{HOST}:(\d+)", output)}
 
 
 def test_without_movielens_it_streams_synthetic_ratings_and_leaves_the_users_redis_alone(tmp_path):
@@ -50,7 +51,6 @@ def test_ctrl_c_stops_everything_and_deletes_the_data():
             output += line
             if line.startswith("✓ Prometheus"):
                 break
-        # Once only: a line that is interrupted as it is printed may be printed again.
         demo.send_signal(signal.SIGINT)
         output += demo.stdout.read()
     assert "✓ Stopped" in output

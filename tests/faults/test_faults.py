@@ -14,7 +14,7 @@ from clustknn.store.redis import server
 from clustknn_services.cli.app import main
 
 real = server.script
-source = real("commit").source.replace("~= move[2] then return 0", "== nil then return 0")
+source = real("commit").source.replace("~= move[2] then return", "== nil then return")
 assert source != real("commit").source
 blind = server.Script(source, hashlib.sha1(source.encode()).hexdigest())
 server.script = lambda name: blind if name == "commit" else real(name)

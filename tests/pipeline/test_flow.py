@@ -132,7 +132,8 @@ def test_on_a_quiet_system_a_forgotten_user_leaves_no_trace(running):
 
         assert min(traces()) >= 2
         running.produce({"type": "forget", "user_id": user})
-        until(lambda: traces() == (0, 1), traces)
+        # The marker, and its entry in the set of keys.
+        until(lambda: traces() == (0, 2), traces)
 
 
 def test_a_user_with_50000_ratings_gets_a_list_and_so_do_others(running):
