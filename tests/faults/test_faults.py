@@ -33,5 +33,7 @@ def test_nothing_is_lost_or_doubled(tmp_path, faults):
 
 
 def test_without_the_checks_of_offsets_and_of_the_last_commit_events_are_lost(tmp_path):
-    with Storm(tmp_path, seed=1, consumer_command=[sys.executable, "-c", WITHOUT_THE_ROLLBACK_CHECKS]) as storm:
+    with Storm(
+        tmp_path, seed=1, consumer_command=[sys.executable, "-c", WITHOUT_THE_ROLLBACK_CHECKS]
+    ) as storm:
         assert weather(storm, [Storm.put_redis_back_unseen] * 3).lost > 0
