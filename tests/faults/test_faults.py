@@ -8,16 +8,17 @@ from tests.faults.storm import FAULTS, ON_A_CLUSTER, Storm
 
 pytestmark = pytest.mark.timeout(600)
 
-WITHOUT_THE_ROLLBACK_CHECKS = """
+WITHOUT_THE_OFFSET_CHECK = """
 import hashlib
+from clustknn.engine.naming import NamedItems
 from clustknn.store.redis import server
 from clustknn_services.cli.app import main
 
+# A commit that rests on an earlier one would notice a rollback too.
+NamedItems.committed = lambda *_: None
 real = server.script
-source = real("commit").source
-for check, blunted in ("~= move[2] then", "== nil then"), ("rests_on ~= '0'", "false"):
-    assert source.count(check) == 1
-    source = source.replace(check, blunted)
+source = real("commit").source.replace("~= move[2] then return", "== nil then return")
+assert source != real("commit").source
 blind = server.Script(source, hashlib.sha1(source.encode()).hexdigest())
 server.script = lambda name: blind if name == "commit" else real(name)
 main()
@@ -32,8 +33,6 @@ def test_nothing_is_lost_or_doubled(tmp_path, faults):
         assert storm.traffic.bad
 
 
-def test_without_the_checks_of_offsets_and_of_the_last_commit_events_are_lost(tmp_path):
-    with Storm(
-        tmp_path, seed=1, consumer_command=[sys.executable, "-c", WITHOUT_THE_ROLLBACK_CHECKS]
-    ) as storm:
+def test_without_the_offset_check_events_are_lost(tmp_path):
+    with Storm(tmp_path, seed=1, consumer_command=[sys.executable, "-c", WITHOUT_THE_OFFSET_CHECK]) as storm:
         assert weather(storm, [Storm.put_redis_back_unseen] * 3).lost > 0
