@@ -31,10 +31,9 @@ def serve(service: Service) -> None:
                 info, states = store.snapshot_info(), store.states()
                 age = (times.now() - (info.built_at if info else started)) / 1000
                 _measure(metrics, store, info, states, age)
-                changes, waiting = (
-                    recluster.changes_since(info, states),
-                    min(state.waiting for state in states),
-                )
+                changes = recluster.changes_since(info, states)
+                metrics.log_changes.set(changes)
+                waiting = min(state.waiting for state in states)
                 # Resting as long as a build takes keeps fast growth from spending a whole core on snapshots.
                 rested = info is None or age >= info.build_seconds
                 due = rested and recluster.is_due(info, changes, age, settings.recluster_interval, waiting)
@@ -70,7 +69,6 @@ def _measure(
     metrics.snapshot_age.set(age)
     metrics.users.set(sum(state.users for state in states))
     metrics.ratings.set(sum(state.ratings for state in states))
-    metrics.log_changes.set(recluster.changes_since(info, states))
     for node, memory in store.server.memory().items():
         metrics.memory.labels(node).set(memory.used)
         metrics.memory_limit.labels(node).set(memory.limit)

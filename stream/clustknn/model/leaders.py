@@ -51,7 +51,7 @@ def _update(
             (-np.inf, 0) if whole else (scores[sizes[trend] - 1], keys[board[sizes[trend] - 1]])
         )
         if len(moved) == 1 and not _holds(board, sizes[trend], moved[0]):
-            size = sizes[trend]
+            size = sizes[trend]  # Nothing on the board has moved, so all of it stays.
         for place in range(size, sizes[trend]):
             if scores[place] == trends[board[place], trend]:
                 board[size], scores[size] = board[place], scores[place]

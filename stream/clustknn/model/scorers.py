@@ -10,6 +10,9 @@ from clustknn.model.scoring import Lists, Reading
 from clustknn.model.state import State
 from clustknn.scale import MILLI
 
+Correlations = tuple[Doubles, Doubles]
+"""Each user's mean rating, and their correlation with each centroid."""
+
 
 class Scorer:
     """The default algorithm."""
@@ -47,12 +50,11 @@ class ClassicScorer(Scorer):
     """The published algorithm. A list is the whole catalogue sorted by predicted rating."""
 
     def predict(self, histories: Histories, owners: Ints, items: Positions) -> Doubles:
-        return np.clip(self._unclipped(histories, owners, items), self.tally.scale.low, self.tally.scale.high)
+        return self._on_scale(self._unclipped(self._correlate(histories), owners, items))
 
     def scores(self, histories: Histories, candidates: Positions) -> Doubles:
         """Predictions before they are held to the scale, which would tie all those at its top."""
-        owners = np.arange(len(candidates)).repeat(candidates.shape[1])
-        return self._unclipped(histories, owners, candidates.ravel()).reshape(candidates.shape)
+        return self._by_user(self._correlate(histories), candidates)
 
     def votes(self, histories: Histories, item: int) -> Doubles:
         """The weight of each cluster in the first user's prediction of the item."""
@@ -63,24 +65,30 @@ class ClassicScorer(Scorer):
 
     def lists(self, profiles: Profiles, at: int, n: int, barred: Flags, personal: bool) -> Lists:
         histories, index = self.histories(profiles, at), self.tally.items
+        correlations = self._correlate(histories)
         if personal:
             allowed = np.where(barred[: index.end], 0, np.arange(index.end, dtype=np.int32))
             candidates = np.tile(allowed, (len(profiles.users), 1))
             candidates[np.arange(len(candidates)).repeat(profiles.sizes), histories.items] = 0
             sizes, positions, scores = ranker.best(
-                self.scores(histories, candidates), candidates, index.keys, n
+                self._by_user(correlations, candidates), candidates, index.keys, n
             )
             items = index.keys[positions]
         else:
             sizes, items, scores, _ = super().lists(profiles, at, n, barred, personal)
-        predicted = self.predict(histories, np.arange(len(sizes)).repeat(n), index.find(items.ravel()))
-        return Lists(sizes, items, scores, predicted.reshape(items.shape))
+            positions = index.find(items.ravel()).reshape(items.shape)
+        return Lists(sizes, items, scores, self._on_scale(self._by_user(correlations, positions)))
 
-    def _correlate(self, histories: Histories) -> tuple[Doubles, Doubles]:
+    def _correlate(self, histories: Histories) -> Correlations:
         return classic.correlate(histories, self.tables.cells, self.tables.fitted.basis.mean)
 
-    def _unclipped(self, histories: Histories, owners: Ints, items: Positions) -> Doubles:
-        return (
-            classic.predict(*self._correlate(histories), owners, items, self.tables.cells, self.neighbours)
-            / MILLI
-        )
+    def _by_user(self, correlations: Correlations, items: Positions) -> Doubles:
+        """`items` has a row for each user."""
+        owners = np.arange(len(items)).repeat(items.shape[1])
+        return self._unclipped(correlations, owners, items.ravel()).reshape(items.shape)
+
+    def _unclipped(self, correlations: Correlations, owners: Ints, items: Positions) -> Doubles:
+        return classic.predict(*correlations, owners, items, self.tables.cells, self.neighbours) / MILLI
+
+    def _on_scale(self, ratings: Doubles) -> Doubles:
+        return np.clip(ratings, self.tally.scale.low, self.tally.scale.high)

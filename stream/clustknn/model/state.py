@@ -77,7 +77,8 @@ class State:
             self.leaders.items, self.reserve, self.fitted, self._traits, self._fresh, self._slots,
         )  # fmt: skip
         if self._view is None or not all(map(is_, parts, self._view.tables)):
-            self._view = View(Tables(*parts), boxed(Tables(*parts)))
+            tables = Tables(*parts)
+            self._view = View(tables, boxed(tables))
         return self._view
 
     def barred(self, tag: int | None, exclude: Keys | None) -> Flags:
