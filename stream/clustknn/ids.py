@@ -37,9 +37,11 @@ class _Memo(dict[Any, int]):
         self._function = function
 
     def __missing__(self, value: Any) -> int:
+        key = self._function(value)
         if len(self) >= _REMEMBERED:
             self.clear()
-        self[value] = key = self._function(value)
+        if len(str(value)) <= limits.ID_BYTES:  # A query may ask about a text of any length.
+            self[value] = key
         return key
 
 
