@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.admin import OffsetSpec
+from kafka.cluster import ClusterMetadata
 
 from clustknn.errors import UserError
 from clustknn_services.outage import Outage
 from clustknn_services.settings import Settings
 
 TIMEOUT_MS = 10_000
+
+# A client would bring a deleted topic back, with the broker's limit on retention. Each client takes an
+# option of this name, but does not pass it on.
+ClusterMetadata.DEFAULT_CONFIG["allow_auto_create_topics"] = False
 
 _REFUSALS = (
     errors.SaslAuthenticationFailedError,
@@ -109,23 +114,37 @@ class Broker:
         raise errors.UnknownTopicOrPartitionError(topic)
 
     def extent(self, topic: str) -> Extent | None:
-        """`None` if there is no such topic."""
-        [found] = self.admin.describe_topics([topic])
-        error = errors.for_code(found["error_code"])
-        if error is errors.UnknownTopicOrPartitionError:
-            return None
-        if error is not errors.NoError:
-            raise error(topic)
-        partitions = [TopicPartition(topic, each["partition_index"]) for each in found["partitions"]]
-        starts, ends = (self._offsets(partitions, spec) for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
-        return Extent(str(found["topic_id"]), starts, ends)
+        """`None` if there is no such topic. Asks again if the topic changed while its offsets were read."""
+        while layout := self._layout(topic):
+            topic_id, partitions = layout
+            try:
+                starts = self._offsets(partitions, OffsetSpec.EARLIEST)
+                ends = self._offsets(partitions, OffsetSpec.LATEST)
+            except errors.UnknownTopicOrPartitionError:
+                if self._layout(topic) == layout:
+                    raise
+            else:
+                if self._layout(topic) == layout:
+                    return Extent(topic_id, starts, ends)
+        return None
 
     def group_has_read(self) -> bool:
         """Whether this namespace's consumers have ever committed an offset of the topic to Kafka."""
         committed = self.admin.list_group_offsets(self.settings.namespace)[self.settings.namespace]
         return any(partition.topic == self.settings.topic for partition in committed)
 
-    def _offsets(self, partitions: list[Any], spec: Any) -> dict[int, int]:
+    def _layout(self, topic: str) -> tuple[str, set[Any]] | None:
+        """The topic's id and its partitions."""
+        [found] = self.admin.describe_topics([topic])
+        error = errors.for_code(found["error_code"])
+        if error is errors.UnknownTopicOrPartitionError:
+            return None
+        if error is not errors.NoError:
+            raise error(topic)
+        partitions = {TopicPartition(topic, each["partition_index"]) for each in found["partitions"]}
+        return str(found["topic_id"]), partitions
+
+    def _offsets(self, partitions: set[Any], spec: Any) -> dict[int, int]:
         found = self.admin.list_partition_offsets(
             dict.fromkeys(partitions, spec), "read_committed", TIMEOUT_MS
         )
