@@ -1,9 +1,14 @@
 """Kafka with SASL and TLS, and Redis with a password and TLS."""
 
 import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from clustknn_services.kafka.broker import connected
+from clustknn_services.outage import Outage
+from clustknn_services.settings import Settings
 from local import SecureKafka, SecureRedis
 from tests.pipeline.harness import Pipeline
 
@@ -51,3 +56,22 @@ def test_a_wrong_credential_or_certificate_gets_one_line_with_the_cause_and_no_s
         assert done.returncode == 2
         assert re.fullmatch(f"error: .*{cause}.*\n", done.stderr), done.stderr
         assert not any(secret in done.stderr for secret in secured.secrets)
+
+
+def test_a_last_attempt_that_runs_out_of_time_does_not_hide_the_cause():
+    def hang_up_once():
+        """One connection left waiting fills the queue, so that later attempts get no answer."""
+        with server.accept()[0] as first:
+            first.recv(4096)
+            filler.connect(server.getsockname())
+
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as server,
+        socket.socket() as filler,
+        ThreadPoolExecutor() as thread,
+    ):
+        server.settimeout(30)
+        thread.submit(hang_up_once)
+        settings = Settings(kafka_bootstrap=f"127.0.0.1:{server.getsockname()[1]}")
+        with pytest.raises(Outage, match="hung up"), connected(settings):
+            pass

@@ -30,19 +30,22 @@ _REFUSALS = (
 )
 
 
-class _LastFailure(logging.Handler):
-    """Why a connection failed, the client only logs: all that it raises is a time-out."""
+class _LoggedFailure(logging.Handler):
+    """Why a connection failed, the client only logs: all that it raises is a time-out.
+
+    A refusal is kept, or else the first failure: the last attempt may only have run out of time.
+    """
 
     error: Exception | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, (errors.KafkaConnectionError, *_REFUSALS)):
+            if isinstance(argument, _REFUSALS if self.error else (errors.KafkaConnectionError, *_REFUSALS)):
                 self.error = argument
 
 
-_last_failure = _LastFailure()
-logging.getLogger("kafka").addHandler(_last_failure)
+_failure = _LoggedFailure()
+logging.getLogger("kafka").addHandler(_failure)
 logging.getLogger("kafka").propagate = False
 
 
@@ -71,7 +74,7 @@ class Broker:
             self._options["sasl_mechanism"] = settings.kafka_sasl_mechanism
             self._options["sasl_plain_username"] = settings.kafka_username
             self._options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
-        _last_failure.error = None
+        _failure.error = None
         try:
             self.admin = KafkaAdminClient(**self._options)
         except errors.KafkaTimeoutError as error:
@@ -152,10 +155,10 @@ class Broker:
 
 
 def _cause_of(timeout: Exception) -> Any:
-    if "disconnected" in str(_last_failure.error):
+    if "disconnected" in str(_failure.error):
         # The client loses the broker's last answer when the broker closes the connection behind it.
         return errors.KafkaError("it hung up, as it does on a wrong user name, password or security protocol")
-    return _last_failure.error or timeout
+    return _failure.error or timeout
 
 
 @contextmanager
