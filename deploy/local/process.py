@@ -8,27 +8,37 @@ import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import ClassVar, Self
 
 from local.install import StackError, last_lines
 
 HOST = "127.0.0.1"
-_handed_out: set[int] = set()
+_claims = ExitStack()
 
 
 def free_port(count: int = 1) -> int:
     """The first of `count` free ports in a row.
 
     They lie below the range that outgoing connections use, so that none is taken during a restart.
+    While this process lives it holds the UDP ports of those numbers, so that no call, in any process,
+    hands them out again.
     """
     while True:
         first = random.SystemRandom().randrange(15_000, 32_000)
         ports = range(first, first + count)
-        if _handed_out.isdisjoint(ports) and all(map(is_free, ports)):
-            _handed_out.update(ports)
+        if all(_claim(port) and is_free(port) for port in ports):
             return first
+
+
+def _claim(port: int) -> bool:
+    claim = _claims.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    try:
+        claim.bind((HOST, port))
+    except OSError:
+        return False
+    return True
 
 
 def is_free(port: int) -> bool:

@@ -43,6 +43,18 @@ def test_a_port_in_use_is_refused_without_a_word_to_its_owner(tmp_path):
             stranger.accept()
 
 
+def test_a_port_that_is_not_yet_in_use_is_not_handed_to_another_process():
+    ours = free_port()
+    script = (
+        "import local, random, sys\n"
+        "draws = map(int, sys.argv[1:])\n"
+        "random.SystemRandom.randrange = lambda *_: next(draws, None) or random.randrange(15_000, 32_000)\n"
+        "print(local.free_port())"
+    )
+    theirs = subprocess.check_output([sys.executable, "-c", script, str(ours)], env=ENV)
+    assert int(theirs) != ours
+
+
 def test_a_server_that_cannot_start_is_quoted(tmp_path):
     with pytest.raises(StackError, match="no-such-directive"):
         Redis(tmp_path, config={"no-such-directive": "1"}).start()
