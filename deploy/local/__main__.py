@@ -88,7 +88,7 @@ def _install_servers() -> None:
 
 
 if __name__ == "__main__":
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)  # tidy up as for Ctrl-C
     try:
         app(prog_name="python -m local")

@@ -22,6 +22,7 @@ def show_a_new_rating(system: System, table: RatingTable, console: Console) -> N
     titles = {item.item_id: item.title for item in table.catalogue if item.title}
     user = int(np.bincount(table.users).argmin())  # the shorter a profile, the more one rating tells
     user_id = table.user_ids[user]
+    _hold_the_snapshot(system, user_id)
     before = _item_ids(system.stored_list(user_id))
     item_id = _well_liked_item(table, user, before)
 
@@ -38,6 +39,13 @@ def show_a_new_rating(system: System, table: RatingTable, console: Console) -> N
     took = time.time() - sent
     console.print(printable(f"  GET {NAMESPACE}:recs:{user_id}"), style="dim")
     console.print(_side_by_side(before, _item_ids(system.stored_list(user_id)), titles, took))
+
+
+def _hold_the_snapshot(system: System, user_id: str) -> None:
+    """A new snapshot changes every list, which would pass for the rating's effect."""
+    system.stop_service("recluster")
+    last = system.ask("status")["snapshot"]
+    system.wait(lambda: system.stored_list(user_id)["snapshot"] == last, "the last snapshot's list")
 
 
 def _well_liked_item(table: RatingTable, user: int, listed: list[str]) -> str:

@@ -49,6 +49,9 @@ class System:
     def start_service(self, job: str) -> None:
         self.clustknn(job, "--metrics-port", str(self._metrics_port + JOBS.index(job)))
 
+    def stop_service(self, job: str) -> None:
+        self._children.pop(job).stop()
+
     def is_ready(self, job: str) -> bool:
         """Whether the service has loaded its kernels and reached its servers."""
         return bool(self.prometheus.query(f'min(clustknn_server_up{{job="clustknn-{job}"}}) == 1'))
