@@ -224,8 +224,11 @@ def test_without_a_token_it_answers_only_to_this_machines_names(api):
 
 def test_requests_at_the_same_time_each_get_their_own_answer(api):
     paths = [f"/users/{user}/recommendations" for user in USERS]
+    before = list(map(api.listed, paths))
     with ThreadPoolExecutor(16) as threads:
-        assert list(threads.map(api.listed, paths)) == list(map(api.listed, paths))
+        together = list(threads.map(api.listed, paths))
+    for path, earlier, answer in zip(paths, before, together, strict=True):
+        assert answer in (earlier, api.listed(path))  # a visit may end meanwhile, which changes a list
 
 
 def test_the_docs_page_describes_every_route_and_loads_nothing_from_elsewhere(api):

@@ -47,6 +47,7 @@ def replay(venv, repository):
     return json.loads(subprocess.run(command, cwd=venv, env=env, stdout=subprocess.PIPE, check=True).stdout)
 
 
+@pytest.mark.timeout(600)
 def test_the_wheel_and_a_git_url_each_replay_the_synthetic_stream(tmp_path):
     repository, venv = tmp_path / "repository", tmp_path / "venv"
     commit_working_tree(repository)

@@ -36,9 +36,10 @@ def test_send_takes_the_namespaces_scale_and_a_time_for_a_file_without(pipeline)
     assert exported(pipeline) == {("007", 'a"b'): (4.5, 34_387_200_000)}
 
 
-def test_a_backup_taken_in_mid_stream_and_restored_arrives_at_the_same_state(pipeline):
+def test_a_backup_taken_in_mid_stream_and_restored_arrives_at_the_same_state(pipeline, request):
     pipeline.start_all()
     finished = threading.Event()
+    request.addfinalizer(finished.set)
 
     def stream():
         for n in range(0, 10**6, 20):

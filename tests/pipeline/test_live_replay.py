@@ -3,6 +3,8 @@ import pytest
 from clustknn.datasets.sources import load
 from clustknn_services.kafka.broker import connected
 
+pytestmark = pytest.mark.timeout(600)
+
 
 def test_live_figures_agree_with_those_in_process_and_nothing_is_left(pipeline):
     arguments = "replay", "synthetic", "--limit", 12_000

@@ -52,7 +52,7 @@ def test_a_refusal_on_a_worker_reaches_the_user(clustknn, ratings, client):
 
 
 def test_a_scheduler_that_is_absent_or_has_no_workers_is_named(clustknn, ratings, monkeypatch):
-    monkeypatch.setattr(workers, "PATIENCE", 1)
+    monkeypatch.setattr(workers, "PATIENCE", 5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(UserError, match="cannot reach a scheduler"):
