@@ -14,7 +14,7 @@ from benchmarks.rig.tables import Target, figure
 from benchmarks.speed.library import cpu_seconds
 from benchmarks.speed.results import Race, Row
 from clustknn.datasets.table import RatingTable
-from clustknn_services.kafka.member import BATCH_MESSAGES
+from clustknn_services.kafka.member import BATCHING
 
 ROWS = ("consumer", "scorer", "latency", "idle")
 WARM_UP = 0.05
@@ -75,7 +75,7 @@ def _consumer(stack: Stack, table: RatingTable, order: str, in_order: bool) -> l
 
 def _bare_poll(stack: Stack, starts: dict[int, int], count: int) -> float:
     """The same records with the same client settings. It decodes nothing, and never looks for garbage."""
-    consumer = stack.broker.consumer(max_poll_records=BATCH_MESSAGES)
+    consumer = stack.broker.consumer(**BATCHING)
     partitions = {TopicPartition(stack.settings.topic, number): start for number, start in starts.items()}
     consumer.assign(list(partitions))
     consumer.end_offsets(list(partitions))

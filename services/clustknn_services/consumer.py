@@ -60,8 +60,7 @@ class _Session:
         self.service.ready(f"Consuming {self.service.settings.topic} into {self.store.namespace.name}.")
         topic, chores = self._topic(), Every(1)
         while not self.service.stop.requested and self._topic() == topic and not self.member.stuck:
-            if spans := self.member.poll():
-                self._deliver(spans)
+            self._deliver(self.member.poll())  # unnamed, so that it is freed before the next is read
             if self.member.stable and (chores.due() or self._newly_assigned()):
                 self._chores()
         if self.member.stable:
@@ -74,6 +73,8 @@ class _Session:
         return not self.paused and not self.member.positions and bool(self.member.assigned)
 
     def _deliver(self, spans: dict[int, Span]) -> None:
+        if not spans:
+            return
         delivery = self.delivery
         delivery.applied = delivery.unchanged = 0
         waiting = sum(max(self.extent.ends.get(p, 0) - at, 0) for p, at in self.member.positions.items())
@@ -105,8 +106,7 @@ class _Session:
 
     def _chores(self) -> None:
         """Look for what no message tells: a rollback, a changed topic, a log over its cap."""
-        if skipped := self.member.skipped():
-            self._deliver(skipped)
+        self._deliver(self.member.skipped())
         self.delivery.follower.catch_up()
         self.store.server.check_memory()
         offsets = self.delivery.resume_points()

@@ -13,7 +13,9 @@ from clustknn.errors import UserError
 from clustknn.store.redis.store import Offsets
 from clustknn_services.kafka.broker import Broker
 
-BATCH_MESSAGES = 50_000
+BATCHING = {"max_poll_records": 150_000, "max_partition_fetch_bytes": 2 << 20, "fetch_max_bytes": 8 << 20}
+"""A batch reads and writes each of its users' profiles once, so it should hold many events of each. In a
+backlog, partitions take turns, four at a time. Fewer would suit events keyed by user, and more the rest."""
 SESSION_MS = 7000
 """How long the partitions of a consumer that died stay unread."""
 STALL_MS = 30_000
@@ -25,10 +27,10 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._topic = broker.settings.topic
         self._consumer = broker.consumer(
             group_id=broker.settings.namespace,
-            max_poll_records=BATCH_MESSAGES,
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=1000,
             max_poll_interval_ms=STALL_MS,
+            **BATCHING,
         )
         self._consumer.subscribe([self._topic], listener=self)
         self._stable_at = time.monotonic()
