@@ -125,9 +125,15 @@ class Storm:
         self.put_redis_back(unseen=True)
 
     def fill_redis(self):
+        """Until a write is refused, or a service finds Redis full by itself and so tries none."""
+
+        def complaints():
+            return sum(child.output().count("at its maxmemory") for child in self.services.values())
+
         with self.draw.choice(self.nodes).client() as client:
+            before = complaints()
             client.config_set("maxmemory", client.info("memory")["used_memory"] // 2)
-            until(lambda: "errorstat_OOM" in client.info("errorstats"))
+            until(lambda: "errorstat_OOM" in client.info("errorstats") or complaints() > before)
             time.sleep(self.draw.uniform(0.5, 2))
             client.config_set("maxmemory", 0)
             client.config_resetstat()
