@@ -5,21 +5,16 @@ from kafka.admin import ConfigResource
 
 from clustknn_services.kafka.broker import connected
 from local import Kafka
-from tests.pipeline.harness import Pipeline, until
+from tests.pipeline.harness import until
 
 
 @pytest.fixture(scope="module")
-def stock_kafka(tmp_path_factory):
+def kafka(tmp_path_factory):
+    """In place of the shared broker, for `pipeline` too."""
     server = Kafka(tmp_path_factory.mktemp("kafka"), config={"auto.create.topics.enable": "true"})
     server.start()
     yield server
     server.kill()
-
-
-@pytest.fixture
-def pipeline(stock_kafka, redis_server, tmp_path):
-    with Pipeline(stock_kafka.bootstrap, redis_server.url, tmp_path) as made:
-        yield made
 
 
 @pytest.fixture
